@@ -1,0 +1,1 @@
+"""Batched image operations, each with a fresh draw for every image."""

@@ -1,0 +1,1 @@
+"""From files to batches: records, splits, the image store and the sampler."""

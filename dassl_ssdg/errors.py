@@ -1,0 +1,29 @@
+"""The failures that users see as one message, without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(Exception):
+    """A refused input. The message names the cause and the fix."""
+
+
+class DivergedError(Exception):
+    """Training produced a number that is not finite."""
+
+
+class StoppedError(Exception):
+    """A signal stopped training, after its state was saved."""
+
+    def __init__(self, message: str, signal_number: int) -> None:
+        super().__init__(message)
+        self.signal_number = signal_number
+
+
+def suggest(given: str, known: Iterable[str]) -> str:
+    """The sentence that follows "unknown ...": the near names, or else all of them."""
+    by_lower = {name.lower(): name for name in known}
+    near = difflib.get_close_matches(given.lower(), by_lower, n=3, cutoff=0.7)
+    if near:
+        return f"Did you mean {' or '.join(by_lower[name] for name in near)}?"
+    return f"Choose from: {', '.join(by_lower.values())}." if by_lower else "There are none to choose from."

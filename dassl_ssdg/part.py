@@ -1,0 +1,72 @@
+"""What every component of a training run has in common."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+State = TypeVar("State", bound=nn.Module)
+
+
+class LabeledSet(Protocol):
+    """The labelled training images, as `before_epoch` sees them."""
+
+    labels: Tensor  # [N]
+    domains: Tensor  # [N]
+
+    @property
+    def features(self) -> Tensor:
+        """`[N, D]`, of the un-augmented images; computed once an epoch, however many parts ask."""
+
+
+class Part(nn.Module):
+    """A component. Keep state in buffers: they are saved and resumed with no further code.
+
+    Attributes:
+        random: this part's own stream, on the CPU and seeded anew at each step.
+        progress: the fraction of the run that is done.
+        learning_rate: for this part's parameters, if they should not train at the run's rate.
+    """
+
+    learning_rate: float | None = None
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.random = torch.Generator()
+        self.progress = 0.0
+        self.statistics: dict[str, Tensor] = {}
+
+    def log(self, name: str, value: Tensor) -> None:
+        """Reports a scalar of this step to the logs."""
+        self.statistics[name] = value.detach()
+
+    def uniform(self, *shape: int, low: float = 0.0, high: float = 1.0) -> Tensor:
+        """Draws on the CPU, so that choosing images by the draw never waits for a GPU."""
+        return low + (high - low) * torch.rand(shape, generator=self.random)
+
+    def before_epoch(self, labeled: LabeledSet) -> None:
+        """Called without gradients before each epoch's first step."""
+
+    def after_step(self) -> None:
+        """Called without gradients after each update of the weights."""
+
+
+class SharedState(nn.ModuleDict):
+    """State that several parts use, such as prototypes. A part asks for it with the fact `shared`."""
+
+    def obtain(self, name: str, create: Callable[[], State]) -> State:
+        if name not in self:
+            self[name] = create()
+        state: Any = self[name]
+        return state
+
+
+def named_parts(module: nn.Module) -> Iterator[tuple[str, Part]]:
+    """Every part in a module, each once."""
+    return ((name, child) for name, child in module.named_modules() if isinstance(child, Part))
+
+
+def beside(values: Tensor, other: Tensor) -> Tensor:
+    """Sends host values to the device of `other` without waiting for that device."""
+    return values.to(other.device, non_blocking=True)

@@ -1,0 +1,105 @@
+"""Names for components, with their options read from their constructors.
+
+An argument with a default is an *option*: users set it as a config key of the same name, in capitals.
+An argument without one is a *fact* of the run (`num_classes`, `tasks`, ...), handed over by name.
+"""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar, get_type_hints
+
+from dassl_ssdg.errors import InputError, suggest
+from dassl_ssdg.options import Option, fold
+
+Factory = TypeVar("Factory", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A registered component. A trainer's entry may carry a recipe: the config that sets it up."""
+
+    name: str
+    factory: Callable[..., Any]
+    recipe: Path | None = None
+
+    @property
+    def summary(self) -> str:
+        text = self.recipe.read_text("utf-8-sig") if self.recipe else inspect.getdoc(self.factory) or ""
+        return text.partition("\n")[0].lstrip("# ")
+
+    @cached_property
+    def _arguments(self) -> list[inspect.Parameter]:
+        arguments = inspect.signature(self.factory).parameters.values()
+        return [each for each in arguments if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+
+    @property
+    def facts(self) -> list[str]:
+        return [each.name for each in self._arguments if each.default is each.empty]
+
+    @cached_property
+    def options(self) -> dict[str, Option]:
+        function = self.factory.__init__ if inspect.isclass(self.factory) else self.factory
+        hints = get_type_hints(function, include_extras=True)
+        return {
+            each.name: Option(hints.get(each.name, type(each.default)), each.default)
+            for each in self._arguments
+            if each.default is not each.empty
+        }
+
+    def build(self, options: Mapping[str, Any], facts: Mapping[str, Any]) -> Any:
+        for name in self.facts:
+            if name not in facts:
+                raise InputError(
+                    f"{self.name} asks for '{name}', which is no fact of the run. "
+                    f"Give it a default to make it an option. {suggest(name, facts)}"
+                )
+        return self.factory(**{name: facts[name] for name in self.facts}, **options)
+
+
+class Registry:
+    """The components of one kind. Look-up ignores case, hyphens, underscores and spaces."""
+
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+        self._entries: dict[str, Entry] = {}
+        # Asked about names that nobody registered; this is how every timm model is a backbone.
+        self.fallback: Callable[[str], Entry | None] = lambda name: None
+
+    def add(self, entry: Entry) -> None:
+        if fold(entry.name) in self._entries:
+            raise InputError(f"The {self.kind} name '{entry.name}' is registered twice. Choose another name.")
+        self._entries[fold(entry.name)] = entry
+
+    def register(self, name: str = "") -> Callable[[Factory], Factory]:
+        """Decorates a class or function, which is then known as `name` or else by its own name."""
+
+        def decorate(factory: Factory) -> Factory:
+            self.add(Entry(name or factory.__name__, factory))
+            return factory
+
+        return decorate
+
+    def get(self, name: str) -> Entry:
+        entry = self._entries.get(fold(name)) or self.fallback(name)
+        if entry is None:
+            raise InputError(f"Unknown {self.kind} '{name}'. {suggest(name, (each.name for each in self))}")
+        return entry
+
+    def __iter__(self) -> Iterator[Entry]:
+        return iter(self._entries.values())
+
+
+DATASET_REGISTRY = Registry("dataset")
+BACKBONE_REGISTRY = Registry("backbone")
+NORM_REGISTRY = Registry("norm")
+HEAD_REGISTRY = Registry("head")
+AUGMENTER_REGISTRY = Registry("augmenter")
+FEATURE_AUGMENTER_REGISTRY = Registry("feature augmenter")
+STYLE_ENGINE_REGISTRY = Registry("style engine")
+PSEUDO_LABELER_REGISTRY = Registry("pseudo-labeler")
+FILTER_REGISTRY = Registry("filter")
+LOSS_REGISTRY = Registry("loss")
+TRAINER_REGISTRY = Registry("trainer")
