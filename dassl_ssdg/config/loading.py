@@ -1,0 +1,96 @@
+"""Precedence: the defaults, the trainer's recipe, the dataset file, the config file, flags, pairs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from dassl_ssdg.config.layers import Layer, find_config, flatten, parse_yaml, read_layers
+from dassl_ssdg.config.merging import Merger, slot_named_by
+from dassl_ssdg.config.node import FORMAT, Config, make_node
+from dassl_ssdg.errors import InputError
+from dassl_ssdg.registry import TRAINER_REGISTRY, Entry
+
+
+@dataclass(frozen=True)
+class ConfigSources:
+    """What a user gave. Each of `overrides` is a layer of dotted keys, and the last one wins."""
+
+    dataset_file: str = ""
+    config_file: str = ""
+    overrides: Sequence[Mapping[str, Any]] = field(default_factory=tuple)
+
+    def file_layers(self) -> list[Layer]:
+        names = filter(None, (self.dataset_file, self.config_file))
+        return [layer for name in names for layer in read_layers(find_config(name))]
+
+    def override_layers(self) -> list[Layer]:
+        return [Layer.of("Bad setting", settings) for settings in self.overrides]
+
+
+def load_config(sources: ConfigSources) -> Config:
+    files, overrides = sources.file_layers(), sources.override_layers()
+    in_files, trainer = _named_trainer(files), _named_trainer(overrides)
+    if in_files and trainer and in_files != trainer:
+        raise InputError(
+            f"The config file sets up {in_files.name}, but the trainer asked for is {trainer.name}: "
+            "one method would run under the other's name. Name only one of them."
+        )
+    trainer = trainer or in_files
+    if trainer is None:
+        names = ", ".join(entry.name for entry in TRAINER_REGISTRY)
+        raise InputError(f"No trainer is named. Pass --trainer with one of: {names}.")
+    cfg = resolve([*recipe_layers(trainer), *files, *overrides], trainer)
+    if cfg.DATASET.NAME == "none":
+        raise InputError("No dataset is named. Pass --dataset-config-file, for example demo or pacs.")
+    return cfg
+
+
+def restore_config(text: str, origin: str, changes: Sequence[Layer] = ()) -> Config:
+    """A run's stored config. It is complete, so today's recipe has no say in it."""
+    stored = Layer.of(origin, parse_yaml(text, origin))
+    trainer = _named_trainer([stored, *changes])
+    if trainer is None:
+        raise InputError(f"{origin} is not the config of a run: it names no trainer.")
+    return resolve([stored, *changes], trainer)
+
+
+def recipe_layers(trainer: Entry) -> list[Layer]:
+    return read_layers(trainer.recipe) if trainer.recipe else []
+
+
+def resolve(layers: Sequence[Layer], trainer: Entry) -> Config:
+    merger = Merger()
+    merger.apply(Layer.of("The trainer", {"TRAINER.NAME": trainer.name}))
+    for layer in layers:
+        if dict(layer.settings).get("_FORMAT_", str(FORMAT)) != str(FORMAT):
+            raise InputError(f"{layer.origin} was written by a later version of dassl_ssdg. Upgrade.")
+        # A recipe's bases name other trainers, which must not drop the options that they set.
+        kept = [each for each in layer.settings if each[0] != "_FORMAT_" and not _names_trainer(*each)]
+        merger.apply(Layer(layer.origin, kept))
+    return make_node(_tidy(merger.resolved()))
+
+
+def changed(cfg: Config, values: Mapping[str, Any]) -> Config:
+    """A copy with some keys replaced, unchecked: for values that the program has worked out itself."""
+    return make_node(dict(flatten(cfg)) | dict(values))
+
+
+def _names_trainer(key: str, value: Any) -> bool:
+    return slot_named_by(key) == "TRAINER" and bool(value)
+
+
+def _named_trainer(layers: Sequence[Layer]) -> Entry | None:
+    names = [value for layer in layers for key, value in layer.settings if _names_trainer(key, value)]
+    return TRAINER_REGISTRY.get(str(names[-1])) if names else None
+
+
+def _tidy(flat: dict[str, Any]) -> dict[str, Any]:
+    if len(flat["INPUT.SIZE"]) == 1:
+        flat["INPUT.SIZE"] = flat["INPUT.SIZE"] * 2
+    for key, lengths in {"INPUT.SIZE": (2,), "INPUT.PIXEL_MEAN": (0, 3), "INPUT.PIXEL_STD": (0, 3)}.items():
+        if len(flat[key]) not in lengths:
+            raise InputError(f"{key} must hold {lengths[-1]} values, not {flat[key]}.")
+    if flat["DATASET.ROOT"]:
+        flat["DATASET.ROOT"] = str(Path(flat["DATASET.ROOT"]).expanduser().resolve())
+    return flat

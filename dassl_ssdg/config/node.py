@@ -1,0 +1,68 @@
+"""The resolved config, a frozen yacs node: building parts from it, comparing it, writing it."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+from yacs.config import CfgNode
+
+from dassl_ssdg.config import schema
+from dassl_ssdg.config.layers import flatten
+from dassl_ssdg.registry import Registry
+
+Config = CfgNode
+FORMAT = 1
+
+
+def make_node(flat: Mapping[str, Any]) -> Config:
+    tree: dict[str, Any] = {}
+    for key, value in flat.items():
+        *sections, leaf = key.split(".")
+        branch = tree
+        for section in sections:
+            branch = branch.setdefault(section, {})
+        branch[leaf] = value
+    cfg = CfgNode(tree)
+    cfg.freeze()
+    return cfg
+
+
+def build_part(registry: Registry, node: Mapping[str, Any], facts: Mapping[str, Any]) -> Any:
+    """Builds the component that `node` names, with the options that `node` holds."""
+    entry = registry.get(node["NAME"])
+    return entry.build({name: node[name.upper()] for name in entry.options}, facts)
+
+
+def switched_on(node: Config) -> dict[str, dict[str, Any]]:
+    """The parts of a section such as TRAINER.FILTERS that are on, each ready for `build_part`."""
+    return {name: {"NAME": name, **options} for name, options in node.items() if options is not False}
+
+
+def flat_values(cfg: Config) -> dict[str, Any]:
+    """What the run computes, by dotted key: no bookkeeping, and no part that is switched off."""
+    return {
+        key: value
+        for key, value in flatten(_plain(cfg))
+        if key not in (*schema.BOOKKEEPING_KEYS, *schema.SWITCHES)
+        and not (value is False and key.rpartition(".")[0] in schema.SWITCHES)
+    }
+
+
+def differences(first: Config, second: Config) -> dict[str, tuple[Any, Any]]:
+    """The keys on which two configs compute different things, each with both values."""
+    one, other = flat_values(first), flat_values(second)
+    pairs = {key: (one.get(key, "unset"), other.get(key, "unset")) for key in one | other}
+    return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+
+def dump_config(cfg: Config) -> str:
+    """YAML that repeats the run. It names no folder, so a repeat cannot land on the original."""
+    tree = {"_FORMAT_": FORMAT} | _plain(cfg)
+    del tree["OUTPUT_DIR"]
+    return yaml.safe_dump(tree, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110)
+
+
+def _plain(cfg: Config) -> dict[str, Any]:
+    tree: dict[str, Any] = json.loads(json.dumps(cfg))
+    return tree

@@ -1,0 +1,118 @@
+"""Every key that does not belong to a component, and the places where components go."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from dassl_ssdg import registry
+from dassl_ssdg.options import Bounds, Count, Fraction, Natural, NonNegative, Option, Positive
+from dassl_ssdg.registry import Registry
+
+NONE = "none"
+Side = Annotated[int, Bounds(16, 4096)]
+BatchSize = Annotated[int, Bounds(2, 65536)]
+Share = Annotated[float, Bounds(0, 0.9)]
+Metric = Literal["accuracy", "balanced_accuracy", "macro_f1"]
+
+KEYS = {
+    "SEED": Option(Annotated[int, Bounds(0, 2**32)], 1, "Decides the split, the weights and every draw."),
+    "OUTPUT_DIR": Option(str, "", "The run's folder; by default a name under output/ made from the config."),
+    "USE_CUDA": Option(bool, True, "Use a GPU if there is one."),
+    "INPUT.SIZE": Option(list[Side], [224, 224], "Height and width, or one number for both."),
+    "INPUT.PIXEL_MEAN": Option(list[float], [], "Three values; by default the backbone's own."),
+    "INPUT.PIXEL_STD": Option(list[Positive], [], "Three values; by default the backbone's own."),
+    "INPUT.TEST_FIT": Option(Literal["crop", "squash"], "crop", "Training images are always squashed."),
+    "DATASET.ROOT": Option(str, "", "The folder that holds the datasets. It is never written to."),
+    "DATASET.SOURCE_DOMAINS": Option(list[str], [], "By default, all but the targets."),
+    "DATASET.TARGET_DOMAINS": Option(list[str], [], "By default, all but the sources."),
+    "DATASET.NUM_LABELED": Option(Count | None, None, "Label budget: the total."),
+    "DATASET.LABELS_PER_CLASS": Option(Count | None, None, "Label budget: per class and source domain."),
+    "DATASET.LABEL_FRACTION": Option(
+        Annotated[float, Bounds(0, 1, exclusive=True)] | None, None, "Label budget: a stratified fraction."
+    ),
+    "DATASET.CAP_LABELS": Option(bool, False, "Give a class all it has when the budget asks for more."),
+    "DATASET.VAL_PERCENT": Option(Share, 0.1, "Fraction held out if the dataset has no validation set."),
+    "DATASET.TEST_PERCENT": Option(Share, 0.2, "Fraction held out if there is no target and no test set."),
+    "DATALOADER.TRAIN_X.BATCH_SIZE": Option(BatchSize, 48, "Labelled images per step, over all domains."),
+    "DATALOADER.TRAIN_U.BATCH_SIZE": Option(BatchSize | None, None, "Unlabelled ones; by default as many."),
+    "DATALOADER.TEST.BATCH_SIZE": Option(Count, 64, "Images per evaluation batch."),
+    "DATALOADER.STORE_GB": Option(NonNegative, 20.0, "Disk for decoded images; past it, decode on the fly."),
+    "MODEL.BACKBONE.FROZEN": Option(bool, False, "Keep the backbone's weights and statistics fixed."),
+    "OPTIM.NAME": Option(Literal["sgd", "adam", "adamw"], "sgd", "The optimiser."),
+    "OPTIM.LR": Option(Positive, 0.003, "The learning rate."),
+    "OPTIM.HEAD_LR": Option(Positive | None, None, "For all but the backbone; by default OPTIM.LR."),
+    "OPTIM.WEIGHT_DECAY": Option(NonNegative, 5e-4, "Applied to every parameter."),
+    "OPTIM.MOMENTUM": Option(Annotated[float, Bounds(0, 0.9999)], 0.9, "SGD's momentum; Adam's first beta."),
+    "OPTIM.SGD_NESTEROV": Option(bool, False, "Nesterov momentum."),
+    "OPTIM.LR_SCHEDULER": Option(Literal["cosine", "constant"], "cosine", "The rate over the run."),
+    "OPTIM.WARMUP": Option(Share, 0.0, "Fraction of the run over which the rate rises linearly."),
+    "OPTIM.MAX_EPOCH": Option(Count, 40, "The run's length in epochs; the rate changes each epoch."),
+    "TRAIN.MAX_STEPS": Option(Count | None, None, "The length in steps instead; the rate changes each step."),
+    "TRAIN.PATIENCE": Option(Natural, 0, "Stop after this many epochs with no better validation; 0 is off."),
+    "TRAIN.PRECISION": Option(Literal["auto", "bf16", "fp32"], "auto", "auto is bf16 where it is native."),
+    "TRAIN.CHECKPOINT_STEPS": Option(Natural, 0, "Steps between resume checkpoints; 0 is each epoch."),
+    "TRAIN.CHECKPOINT_FREQ": Option(Natural, 0, "Keep a model every so many epochs, for --load-epoch."),
+    "TRAIN.PRINT_FREQ": Option(Count, 10, "Steps between log lines."),
+    "TRAINER.TASKS": Option(Literal["auto", "single", "domains", "styles"], "auto", "What a local task is."),
+    "TRAINER.STYLED_DOMAINS.BANKS": Option(
+        list[str], ["medical", "artistic"], "A bundled bank or a folder for each domain beside the original."
+    ),
+    "TRAINER.STYLED_DOMAINS.STRENGTH": Option(Fraction, 0.5, "How far those domains are restyled."),
+    "TRAINER.AVERAGING": Option(Literal["none", "ema"], NONE, "Which weights are validated and tested."),
+    "TRAINER.EMA_DECAY": Option(Fraction, 0.999, "The moving average's decay."),
+    "TEST.NO_TEST": Option(bool, False, "Train and save only."),
+    "TEST.FINAL_MODEL": Option(Literal["last_step", "best_val"], "last_step", "The model that is tested."),
+    "TEST.SELECTION_METRIC": Option(Metric, "accuracy", "What best_val and TRAIN.PATIENCE watch."),
+    "TEST.FUSION": Option(
+        Literal["auto", "global", "avg", "avg_all", "max"], "auto", "How the tasks' predictions are joined."
+    ),
+    "TEST.PSEUDO_LABELS": Option(bool, True, "Score the final model's pseudo-labels on the whole pool."),
+    "TEST.GROUP_BY": Option(list[str], [], "Metadata columns to score by."),
+    "TEST.SHIFTS": Option(list[Literal["style", "corruption", "background"]], [], "Simulated shifts."),
+}
+
+BUDGET_KEYS = ("DATASET.NUM_LABELED", "DATASET.LABELS_PER_CLASS", "DATASET.LABEL_FRACTION")
+# Setting one key of a group returns the others to their defaults.
+EXCLUSIVE_KEYS = (BUDGET_KEYS, ("OPTIM.MAX_EPOCH", "TRAIN.MAX_STEPS"))
+# These change where and how a run is kept, not what it computes.
+BOOKKEEPING_KEYS = (
+    "OUTPUT_DIR",
+    "DATALOADER.STORE_GB",
+    "DATALOADER.TEST.BATCH_SIZE",
+    "TRAIN.CHECKPOINT_STEPS",
+    "TRAIN.PRINT_FREQ",
+)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A place for one component. `neutral` is the default, and what "without it" means."""
+
+    registry: Registry
+    neutral: str = ""
+
+
+SLOTS = {
+    "DATASET": Slot(registry.DATASET_REGISTRY),
+    "MODEL.BACKBONE": Slot(registry.BACKBONE_REGISTRY, "resnet18"),
+    "MODEL.NORM": Slot(registry.NORM_REGISTRY, "shared_bn"),
+    "MODEL.HEAD": Slot(registry.HEAD_REGISTRY, "linear"),
+    "TRAINER.PSEUDO_LABELER": Slot(registry.PSEUDO_LABELER_REGISTRY, "weak_view"),
+    "TRAINER.STYLE_ENGINE": Slot(registry.STYLE_ENGINE_REGISTRY, NONE),
+    "TRAINER": Slot(registry.TRAINER_REGISTRY),
+}
+OPTIONAL_SLOTS = ("TRAINER.PSEUDO_LABELER", "TRAINER.STYLE_ENGINE")
+
+# Places for any number of components, each on or off.
+SWITCHES = {
+    "TRAINER.FILTERS": registry.FILTER_REGISTRY,
+    "TRAINER.LOSSES": registry.LOSS_REGISTRY,
+    "TRAINER.FEATURE_AUGMENTERS": registry.FEATURE_AUGMENTER_REGISTRY,
+}
+
+VIEWS = "TRAINER.VIEWS"
+DEFAULT_VIEWS = {
+    "weak": ["random_translation", "random_flip"],
+    "strong": ["random_flip", "restyle", "randaugment_fixmatch", "cutout"],
+    "style": [{"NAME": "restyle", "PROBABILITY": 1}],
+}
+ALIASES = {"INPUT.TRANSFORMS": f"{VIEWS}.weak"}

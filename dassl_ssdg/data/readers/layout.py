@@ -1,0 +1,23 @@
+"""What readers share: finding a dataset's files, or saying where they should be."""
+
+from pathlib import Path
+
+from dassl_ssdg.errors import InputError
+
+
+def dataset_folder(root: str, name: str) -> Path:
+    if not root:
+        raise InputError(f"No data folder is given. Pass --root with the folder that holds {name}/.")
+    folder = Path(root) / name
+    if not folder.is_dir():
+        raise InputError(f"There is no folder {folder}. Pass --root with the folder that holds {name}/.")
+    return folder
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. datasets/README.md has the layout.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error

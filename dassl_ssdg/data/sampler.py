@@ -1,0 +1,71 @@
+"""Which images a step sees. That is a pure function of the seed and the step, so nothing needs saving."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from dassl_ssdg.data.batch import Sample
+from dassl_ssdg.data.records import Record
+from dassl_ssdg.data.store import Images
+from dassl_ssdg.errors import InputError
+from dassl_ssdg.seeding import derive_seed
+
+
+class DomainSampler:
+    """Equal shares of each domain, without replacement until the domain runs out, and then anew.
+
+    Where the batch does not divide evenly, the first domains give one image more.
+    """
+
+    def __init__(self, domains: Tensor, batch_size: int, seed: int) -> None:
+        self.seed = seed
+        self.members = [(domains == domain).nonzero()[:, 0] for domain in domains.unique()]
+        count = len(self.members)
+        if batch_size < 2 * count:
+            raise InputError(
+                f"A batch of {batch_size} cannot hold two images from each of {count} source domains. "
+                f"Raise DATALOADER.TRAIN_X.BATCH_SIZE (and TRAIN_U's, if it is set) to {2 * count} or more."
+            )
+        self.shares = [batch_size // count + (rank < batch_size % count) for rank in range(count)]
+        self._orders: dict[int, tuple[int, Tensor]] = {}
+
+    @property
+    def steps_per_epoch(self) -> int:
+        """Steps until the smallest domain runs out."""
+        return max(1, min(len(members) // share for members, share in zip(self.members, self.shares)))
+
+    def positions(self, step: int) -> Tensor:
+        return torch.cat([self._share_of(domain, step) for domain in range(len(self.members))])
+
+    def _share_of(self, domain: int, step: int) -> Tensor:
+        members, share = self.members[domain], self.shares[domain]
+        cycle, turn = divmod(step, max(1, len(members) // share))
+        if self._orders.get(domain, (-1,))[0] != cycle:
+            random = torch.Generator().manual_seed(derive_seed(self.seed, domain, cycle))
+            rounds = -(-share // len(members))  # more than one if the domain is smaller than its share
+            order = torch.cat([torch.randperm(len(members), generator=random) for _ in range(rounds)])
+            self._orders[domain] = cycle, members[order]
+        return self._orders[domain][1][turn * share : (turn + 1) * share]
+
+
+class ImageSet:
+    """Records with their pixels, and their labels and domains as tensors on the CPU."""
+
+    def __init__(self, records: Sequence[Record], images: Images, sources: Sequence[str]) -> None:
+        self.records, self.images = records, images
+        numbers = {domain: number for number, domain in enumerate(sources)}
+        self.labels = torch.tensor([record.label for record in records], dtype=torch.long)
+        self.domains = torch.tensor([numbers.get(record.domain, -1) for record in records], dtype=torch.long)
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def sample(self, positions: Tensor) -> Sample:
+        return Sample(self.images.take(positions), positions, self.domains[positions])
+
+    def mixed_batches(self, size: int) -> list[Tensor]:
+        """Every position once, in batches that each mirror the whole set and are ordered by domain."""
+        count = -(-len(self) // size)
+        by_domain = self.domains.argsort(stable=True)
+        return [by_domain[start::count] for start in range(count)]

@@ -1,0 +1,173 @@
+"""Which images are labelled, unlabelled, for validation and for testing."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from dassl_ssdg.data.drawing import Budget, draw_labeled, hold_out
+from dassl_ssdg.data.readers.layout import read_text
+from dassl_ssdg.data.records import NO_LABEL, Dataset, Record
+from dassl_ssdg.errors import InputError, suggest
+from dassl_ssdg.options import match
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class SplitInputs:
+    """All that a split depends on, beside the dataset's records."""
+
+    sources: Sequence[str] = ()
+    targets: Sequence[str] = ()
+    budget: Budget = Budget()  # noqa: RUF009 (frozen)
+    seed: int = 1
+    val_share: float = 0.1
+    test_share: float = 0.2
+
+
+@dataclass(frozen=True)
+class Split:
+    """Four disjoint sets. The unlabelled records keep their hidden labels, for the engine's scores only."""
+
+    inputs: SplitInputs
+    labeled: list[Record]
+    unlabeled: list[Record]
+    val: list[Record]
+    test: list[Record]
+    label_origin: str
+    test_origin: str
+
+    @property
+    def sets(self) -> dict[str, list[Record]]:
+        return {"labeled": self.labeled, "unlabeled": self.unlabeled, "val": self.val, "test": self.test}
+
+    @cached_property
+    def pool(self) -> list[Record]:
+        """The images to pseudo-label. Where a domain is fully labelled, its labelled images double as them."""
+        covered = {record.domain for record in self.unlabeled}
+        return self.unlabeled + [record for record in self.labeled if record.domain not in covered]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        rows = [
+            [(record.path, record.domain, None if name == "unlabeled" else record.label) for record in records]
+            for name, records in self.sets.items()
+        ]
+        return hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16]
+
+    def summary(self) -> dict[str, Any]:
+        counts = {name: len(records) for name, records in self.sets.items()}
+        origins = {"label_origin": self.label_origin, "test_origin": self.test_origin}
+        return counts | origins | {"fingerprint": self.fingerprint}
+
+    def document(self) -> dict[str, Any]:
+        paths = {name: [record.path for record in records] for name, records in self.sets.items()}
+        return {"format": FORMAT, "inputs": asdict(self.inputs)} | self.summary() | paths
+
+
+def make_split(dataset: Dataset, inputs: SplitInputs) -> Split:
+    """A pure function of its arguments, and so the same for every trainer."""
+    repeated = [path for path, count in Counter(each.path for each in dataset.records).items() if count > 1]
+    if repeated:
+        raise InputError(f"The dataset lists {repeated[0]} twice, so it could be on two sides of a split.")
+    sources, targets = choose_domains(dataset, inputs.sources, inputs.targets)
+    inputs = replace(inputs, sources=sources, targets=targets)
+    in_sources = [record for record in dataset.records if record.domain in sources]
+    train, val, test = ([each for each in in_sources if each.portion == name] for name in ("train", "val", "test"))
+    unknown = [record for record in train if record.label == NO_LABEL]
+    train = _without(train, unknown)
+
+    test_origin = "official test set"
+    if targets:
+        test_origin = "target domains"
+        test = [each for each in dataset.records if each.domain in targets]
+        test = [each for each in test if each.portion in dataset.target_portions and each.label != NO_LABEL]
+    elif not test:
+        test_origin = "held-out share of the sources"
+        test = hold_out(train, inputs.test_share, inputs.seed, "test")
+    train = _without(train, test)
+    val = val or hold_out(train, inputs.val_share, inputs.seed, "val")
+    train = _without(train, val)
+    _check_groups({"training": train + unknown, "validation": val, "test": test})
+    if empty := set(sources) - {record.domain for record in train + unknown}:
+        raise InputError(f"The source domain '{min(empty)}' has no training images. Leave it out.")
+
+    labeled, label_origin = _published_labels(dataset, inputs, train) or (
+        draw_labeled(train, inputs.budget, inputs.seed, sources, dataset.classes),
+        "drawn",
+    )
+    if not labeled:
+        raise InputError("No training image has a label. Label at least one image of each class.")
+    sets = (labeled, _without(train, labeled) + unknown, val, test)
+    labeled, unlabeled, val, test = (sorted(each, key=lambda one: (one.domain, one.path)) for each in sets)
+    return Split(inputs, labeled, unlabeled, val, test, label_origin, test_origin)
+
+
+def choose_domains(
+    dataset: Dataset, sources: Sequence[str], targets: Sequence[str]
+) -> tuple[list[str], list[str]]:
+    """Both lists in the dataset's spelling and order. One that is left out is the rest of the domains."""
+
+    def spelled(names: Iterable[str]) -> list[str]:
+        for name in names:
+            if match(name, dataset.domains) is None:
+                raise InputError(f"Unknown domain '{name}'. {suggest(name, dataset.domains)}")
+        return [each for each in dataset.domains if any(match(name, dataset.domains) == each for name in names)]
+
+    sources, targets = spelled(sources), spelled(targets)
+    if both := set(sources) & set(targets):
+        raise InputError(f"'{min(both)}' is both a source and a target domain. A target must stay unseen.")
+    if not sources and not targets and dataset.default_target:
+        targets = [dataset.default_target]
+    sources = sources or [domain for domain in dataset.domains if domain not in targets]
+    targets = targets or [domain for domain in dataset.domains if domain not in sources]
+    if not sources:
+        raise InputError("Every domain is a target, which leaves none to train on. Name fewer targets.")
+    if dataset.needs_target and not targets:
+        raise InputError(f"No domain is left out. Pass --target-domains with one of: {', '.join(dataset.domains)}.")
+    return sources, targets
+
+
+def _without(records: Iterable[Record], removed: Iterable[Record]) -> list[Record]:
+    paths = {record.path for record in removed}
+    return [record for record in records if record.path not in paths]
+
+
+def _check_groups(sides: dict[str, list[Record]]) -> None:
+    homes: dict[str, str] = {}
+    for side, records in sides.items():
+        for record in records:
+            if record.group and homes.setdefault(record.group, side) != side:
+                raise InputError(
+                    f"The group '{record.group}' has images in the {homes[record.group]} set and in the "
+                    f"{side} set ({record.path}), which would inflate the scores. Keep it on one side."
+                )
+
+
+def _published_labels(
+    dataset: Dataset, inputs: SplitInputs, train: list[Record]
+) -> tuple[list[Record], str] | None:
+    """StyleMatch's file for this target, budget and seed, if it covers exactly these training images."""
+    cells = len(inputs.sources) * len(dataset.classes)
+    total = inputs.budget.total or (inputs.budget.per_class or 0) * cells
+    if dataset.published_splits is None or len(inputs.targets) != 1:
+        return None
+    path = dataset.published_splits / f"{inputs.targets[0]}_nlab{total}_seed{inputs.seed}.json"
+    if not path.exists():
+        return None
+    try:
+        lists = json.loads(read_text(path))
+        labels = {image: int(label) for image, label, _ in lists["train_x"]}
+        covered = labels.keys() | {image for image, _, _ in lists["train_u"]}
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is not a split file with train_x and train_u. Replace or remove it.") from error
+    if len(labels) != total or covered != {record.path for record in train}:
+        return None
+    labeled = [record for record in train if record.path in labels]
+    if wrong := [record.path for record in labeled if record.label != labels[record.path]]:
+        raise InputError(f"{path} and the dataset's lists disagree on the class of {wrong[0]}. Mend one.")
+    return labeled, f"{path.parent.name}/{path.name}"

@@ -1,0 +1,59 @@
+"""The attention-fusion head of MultiStyle-SSDG (Eq. 5 and 6)."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from dassl_ssdg.modeling.heads import Head
+from dassl_ssdg.modeling.outputs import Features, Prediction, Purpose, own_rows
+from dassl_ssdg.modeling.tasks import Tasks
+from dassl_ssdg.options import Count
+from dassl_ssdg.registry import HEAD_REGISTRY
+
+
+@dataclass(frozen=True, kw_only=True)
+class FusedPrediction(Prediction):
+    attention: Tensor  # [K, B]
+
+
+@HEAD_REGISTRY.register("attention_fusion")
+class AttentionFusionHead(Head):
+    """A classifier for each local task; the global prediction is their attention-weighted mean.
+
+    Weighted cross-entropy alone would drive the attention to a single classifier. So the attention learns
+    only from the log-loss of the fused prediction on labelled images, and the classifiers only from the rest.
+    """
+
+    per_task = True
+    reads_every_task = True
+    default_fusion = "global"
+
+    def __init__(self, feature_dim: int, num_classes: int, tasks: Tasks, hidden: Count = 128) -> None:
+        super().__init__()
+        self.tasks = nn.ModuleList(nn.Linear(feature_dim, num_classes) for _ in range(tasks.local_count))
+        self.attend = nn.Sequential(nn.Linear(feature_dim, hidden), nn.ReLU(), nn.Linear(hidden, len(self.tasks)))
+
+    def classify(self, features: Tensor, task: int, purpose: Purpose) -> Tensor:
+        return self.tasks[task](features)
+
+    @property
+    def class_weights(self) -> Tensor:
+        return torch.stack([task.get_parameter("weight") for task in self.tasks]).mean(0)
+
+    def forward(self, features: Features, purpose: Purpose) -> FusedPrediction:
+        assert features.each is not None
+        each = self.classify_each(features.each, purpose)
+        log_attention = self.attend(features.overall).log_softmax(1).T
+        attention = log_attention.exp().detach()
+        fused = (log_attention[..., None] + each.detach().log_softmax(2)).logsumexp(0)
+        if purpose == "train":
+            self.log("attention_entropy", torch.special.entr(attention).sum(0).mean())
+        return FusedPrediction(features, fused, own_rows(each, features.homes), each, attention=attention)
+
+    def unlabeled_terms(self, prediction: Prediction, targets: Tensor, weights: Tensor) -> Tensor:
+        assert isinstance(prediction, FusedPrediction) and prediction.each is not None
+        losses = torch.stack([F.cross_entropy(logits, targets, reduction="none") for logits in prediction.each])
+        weighted = (prediction.attention * losses).sum(0) * weights
+        return torch.stack([weighted[rows].mean() for _, rows in prediction.features.homes])

@@ -1,0 +1,146 @@
+"""Backbones: normalised images in, one feature vector for each out."""
+
+import pickle
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from dassl_ssdg.errors import InputError
+from dassl_ssdg.options import Count
+from dassl_ssdg.registry import BACKBONE_REGISTRY, Entry
+
+
+class Backbone(nn.Module):
+    """The contract: set `feature_dim` and write `feature_map`. Call norm layers with the input alone.
+
+    Attributes:
+        stages: names of the submodules whose outputs feature augmenters may change, in order.
+        channels_first: whether those outputs have their channels on axis 1, or else on the last axis.
+    """
+
+    feature_dim: int
+    stages: Sequence[str] = ()
+    channels_first = True
+    pixel_mean: Sequence[float] = (0.485, 0.456, 0.406)
+    pixel_std: Sequence[float] = (0.229, 0.224, 0.225)
+
+    def feature_map(self, images: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def pool(self, feature_map: Tensor) -> Tensor:
+        return feature_map.mean((2, 3))
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.pool(self.feature_map(images))
+
+
+@BACKBONE_REGISTRY.register("small_cnn")
+class SmallCNN(Backbone):
+    """Four convolutions, for images of about 32 px; there are no pretrained weights."""
+
+    def __init__(self, width: Count = 16, pretrained: bool = False, weights: str = "") -> None:
+        super().__init__()
+        if pretrained and not weights:
+            raise InputError("small_cnn has no pretrained weights. Set MODEL.BACKBONE.PRETRAINED off.")
+        channels = [3, width, 2 * width, 4 * width, 8 * width]
+        self.model = nn.Sequential(
+            *(
+                nn.Sequential(nn.Conv2d(before, after, 3, stride, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU(True))
+                for before, after, stride in zip(channels, channels[1:], (2, 1, 2, 2))
+            )
+        )
+        self.feature_dim = channels[-1]
+        self.stages = [f"model.{number}" for number in range(len(self.model))]
+        if weights:
+            load_weights(self.model, Path(weights).expanduser())
+
+    def feature_map(self, images: Tensor) -> Tensor:
+        return self.model(images)
+
+
+class TimmBackbone(Backbone):
+    """A timm model with its weights from the Hugging Face hub, or from the local file `weights`."""
+
+    model_name: str
+
+    def __init__(self, image_size: Sequence[int], pretrained: bool = True, weights: str = "") -> None:
+        super().__init__()
+        import timm
+
+        create = partial(timm.create_model, self.model_name, num_classes=0)
+        with torch.device("meta"):
+            outline: Any = create()
+        # Transformers are built for one image size, and their pretrained positions are resampled to it.
+        sized = {"img_size": tuple(image_size)} if outline.pretrained_cfg.get("fixed_input_size") else {}
+        try:
+            self.model: Any = create(pretrained=pretrained and not weights, **sized)
+        except Exception as error:  # the hub's client and timm raise many kinds
+            raise InputError(
+                f"Cannot get {self.model_name} with its weights: {error}\nGive a local file as "
+                "MODEL.BACKBONE.WEIGHTS, or set MODEL.BACKBONE.PRETRAINED off."
+            ) from error
+        if weights:
+            classifiers = outline.pretrained_cfg.get("classifier") or ()
+            load_weights(self.model, Path(weights).expanduser(), classifiers)
+        self.feature_dim = getattr(self.model, "head_hidden_size", None) or self.model.num_features
+        self.pixel_mean, self.pixel_std = self.model.pretrained_cfg["mean"], self.model.pretrained_cfg["std"]
+        self.channels_first = getattr(self.model, "output_fmt", "NCHW") != "NHWC"
+        names = dict(self.model.named_modules())
+        levels = [level for level in getattr(self.model, "feature_info", []) if level["module"] in names]
+        self.stages = [f"model.{level['module']}" for level in levels if level["reduction"] > 2]  # no stem
+
+    def feature_map(self, images: Tensor) -> Tensor:
+        return self.model.forward_features(images)
+
+    def pool(self, feature_map: Tensor) -> Tensor:
+        return self.model.forward_head(feature_map, pre_logits=True)
+
+
+@BACKBONE_REGISTRY.register("resnet18")
+class ResNet18(TimmBackbone):
+    """ResNet-18 with torchvision's first ImageNet weights, as in the papers."""
+
+    model_name = "resnet18.tv_in1k"
+
+
+@BACKBONE_REGISTRY.register("resnet50")
+class ResNet50(TimmBackbone):
+    """ResNet-50 with torchvision's first ImageNet weights, as in the papers."""
+
+    model_name = "resnet50.tv_in1k"
+
+
+def _timm_entry(name: str) -> Entry | None:
+    import timm
+
+    known_tag = "." not in name or name in timm.list_pretrained()
+    if not (timm.is_model(name) and known_tag):
+        return None
+    return Entry(name, type("NamedTimmBackbone", (TimmBackbone,), {"model_name": name}))
+
+
+BACKBONE_REGISTRY.fallback = _timm_entry
+
+
+def load_weights(model: nn.Module, path: Path, classifiers: str | Sequence[str] = ()) -> None:
+    """Fills every layer from a state dict, or refuses. Only the file's classifier may be left over."""
+    try:
+        state = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
+        state = state.get("state_dict", state)
+        state = {name.removeprefix("module."): tensor for name, tensor in state.items()}
+        missing, extra = model.load_state_dict(state, strict=False)
+    except (OSError, RuntimeError, AttributeError, EOFError, pickle.UnpicklingError, SafetensorError) as error:
+        raise InputError(f"Cannot load {path} as this backbone's state dict: {str(error)[:400]}") from error
+    spare = tuple(f"{name}." for name in ([classifiers] if isinstance(classifiers, str) else classifiers))
+    extra = [name for name in extra if not name.startswith(spare)]
+    if missing or extra:
+        raise InputError(
+            f"{path} does not fit this backbone: it lacks {len(missing)} tensors {missing[:3]} and has "
+            f"{len(extra)} others {extra[:3]}. Name the backbone that it was saved from."
+        )

@@ -1,0 +1,107 @@
+"""Norms: which images share batch statistics, and which share BatchNorm's parameters."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from dassl_ssdg.errors import InputError
+from dassl_ssdg.modeling.tasks import Block, Tasks, runs
+from dassl_ssdg.registry import NORM_REGISTRY
+
+
+@dataclass(frozen=True)
+class Group:
+    """Consecutive images with their own batch statistics, normalised by one task's layers.
+
+    `tracked` says whether they move that task's running statistics.
+    """
+
+    size: int
+    task: int = -1  # the global task's layers are the last
+    tracked: bool = True
+
+
+class Norm:
+    """The contract: say whether each task has its own layers, and where the global task's batch is cut."""
+
+    per_task = False
+
+    def __init__(self) -> None:
+        self.groups: Sequence[Group] = ()
+
+    def global_slices(self, blocks: Sequence[Block]) -> list[slice]:
+        return [slice(0, sum(block.size for block in blocks))]
+
+    def copy_layer(self, layer: nn.Module) -> nn.Module:
+        """One task's layer. It is a copy, since timm's norms may include their activation."""
+        return copy.deepcopy(layer)
+
+    def install(self, backbone: nn.Module, tasks: Tasks) -> None:
+        """Replaces each BatchNorm of the backbone with one that follows this norm's groups."""
+        layers = [(name, each) for name, each in backbone.named_modules() if isinstance(each, _BatchNorm)]
+        if self.per_task and not layers:
+            raise InputError("This backbone has no BatchNorm to give each task. Set MODEL.NORM.NAME shared_bn.")
+        count = tasks.local_count + 1 if self.per_task else 1
+        for name, layer in layers:
+            backbone.set_submodule(name, GroupedLayer([self.copy_layer(layer) for _ in range(count)], self))
+
+    @contextmanager
+    def grouped(self, groups: Sequence[Group]) -> Iterator[None]:
+        """Sets the groups of one pass. Outside this block, a batch is one group of the global task."""
+        self.groups = groups
+        try:
+            yield
+        finally:
+            self.groups = ()
+
+
+class GroupedLayer(nn.Module):
+    """Stands in for one BatchNorm, so that many groups share one pass through the convolutions."""
+
+    def __init__(self, layers: Sequence[nn.Module], norm: Norm) -> None:
+        super().__init__()
+        self.tasks = nn.ModuleList(layers)
+        self.norm = norm
+
+    def forward(self, batch: Tensor) -> Tensor:
+        groups = self.norm.groups or [Group(len(batch))]
+        if len(groups) == 1:
+            return self._normalise(batch, groups[0])
+        pieces = batch.split([group.size for group in groups])
+        return torch.cat([self._normalise(piece, group) for piece, group in zip(pieces, groups)])
+
+    def _normalise(self, images: Tensor, group: Group) -> Tensor:
+        layer = self.tasks[group.task]
+        if group.tracked or not isinstance(layer, _BatchNorm):
+            return layer(images)
+        was_tracking, layer.track_running_stats = layer.track_running_stats, False
+        try:
+            return layer(images)
+        finally:
+            layer.track_running_stats = was_tracking
+
+
+@NORM_REGISTRY.register("shared_bn")
+class SharedBN(Norm):
+    """One BatchNorm for all tasks; batch statistics are pooled over the domains, or taken per domain."""
+
+    def __init__(self, per_domain: bool = False) -> None:
+        super().__init__()
+        self.per_domain = per_domain
+
+    def global_slices(self, blocks: Sequence[Block]) -> list[slice]:
+        if self.per_domain:
+            return [rows for _, rows in runs(blocks, lambda block: block)]
+        return super().global_slices(blocks)
+
+
+@NORM_REGISTRY.register("independent_bn")
+class IndependentBN(Norm):
+    """A BatchNorm for each local task and one for the global task (MultiMatch, Eq. 5)."""
+
+    per_task = True
