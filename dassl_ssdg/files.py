@@ -1,11 +1,14 @@
 """Writing files so that a reader, or a run that was killed, never finds half of one."""
 
+import csv
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from dassl_ssdg.errors import InputError
 
 
 @contextmanager
@@ -26,5 +29,27 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, "utf-8")
 
 
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"Cannot read {path}: {error}. Restore or remove it.") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{path} does not hold a JSON object. Restore or remove it.")
+    return content
+
+
 def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=1, allow_nan=False) + "\n")
+
+
+def write_csv(path: Path, rows: Iterable[Iterable[Any]]) -> None:
+    """Text that a spreadsheet would run as a formula gets the leading apostrophe that keeps it text."""
+    with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(
+            [
+                f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+                for cell in row
+            ]
+            for row in rows
+        )

@@ -8,7 +8,16 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import yaml
 
-_TRUTH = {"true": True, "on": True, "yes": True, "1": True, "false": False, "off": False, "no": False, "0": False}
+_TRUTH = {
+    "true": True,
+    "on": True,
+    "yes": True,
+    "1": True,
+    "false": False,
+    "off": False,
+    "no": False,
+    "0": False,
+}
 _NOTHING = {"", "~", "null", "none"}
 
 

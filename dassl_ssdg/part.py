@@ -1,10 +1,12 @@
 """What every component of a training run has in common."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Protocol, TypeVar
 
 import torch
 from torch import Tensor, nn
+
+from dassl_ssdg.seeding import derive_seed
 
 State = TypeVar("State", bound=nn.Module)
 
@@ -65,6 +67,14 @@ class SharedState(nn.ModuleDict):
 def named_parts(module: nn.Module) -> Iterator[tuple[str, Part]]:
     """Every part in a module, each once."""
     return ((name, child) for name, child in module.named_modules() if isinstance(child, Part))
+
+
+def begin_step(parts: Mapping[str, Part], seed: int, step: int | str, progress: float) -> None:
+    """Gives every part its random stream for this step, which depends on its own name and no other part."""
+    for name, part in parts.items():
+        part.random.manual_seed(derive_seed(seed, step, name))
+        part.progress = progress
+        part.statistics.clear()
 
 
 def beside(values: Tensor, other: Tensor) -> Tensor:

@@ -55,6 +55,12 @@ def restore_config(text: str, origin: str, changes: Sequence[Layer] = ()) -> Con
     return resolve([stored, *changes], trainer)
 
 
+def recipe_config(name: str) -> Config:
+    """What a trainer's name alone sets."""
+    trainer = TRAINER_REGISTRY.get(name)
+    return resolve(recipe_layers(trainer), trainer)
+
+
 def recipe_layers(trainer: Entry) -> list[Layer]:
     return read_layers(trainer.recipe) if trainer.recipe else []
 

@@ -62,7 +62,9 @@ class Merger:
             flat[f"{key}.NAME"] = choice.entry.name if choice else schema.NONE
             flat |= {f"{key}.{name}": value for name, value in (choice.resolved() if choice else {}).items()}
         for key, board in self.switches.items():
-            flat[key] = {name: choice.resolved() if choice else False for name, choice in sorted(board.items())}
+            flat[key] = {
+                name: choice.resolved() if choice else False for name, choice in sorted(board.items())
+            }
         flat[schema.VIEWS] = {
             view: [{"NAME": name} | choice.resolved() for name, choice in chain.items() if choice]
             for view, chain in self.views.items()

@@ -10,6 +10,7 @@ from yacs.config import CfgNode
 from dassl_ssdg.config import schema
 from dassl_ssdg.config.layers import flatten
 from dassl_ssdg.registry import Registry
+from dassl_ssdg.seeding import derive_seed
 
 Config = CfgNode
 FORMAT = 1
@@ -47,6 +48,11 @@ def flat_values(cfg: Config) -> dict[str, Any]:
         if key not in (*schema.BOOKKEEPING_KEYS, *schema.SWITCHES)
         and not (value is False and key.rpartition(".")[0] in schema.SWITCHES)
     }
+
+
+def digest(cfg: Config) -> str:
+    """A short name for what the run computes."""
+    return f"{derive_seed(json.dumps(flat_values(cfg), sort_keys=True)):016x}"[-10:]
 
 
 def differences(first: Config, second: Config) -> dict[str, tuple[Any, Any]]:

@@ -96,7 +96,9 @@ def _cells_by_class(total: int, sizes: dict[Cell, int]) -> dict[int, list[Cell]]
     for cell in sizes:
         by_class[cell[1]].append(cell)
     if total < len(by_class):
-        raise InputError(f"A label budget of {total} cannot give each of {len(by_class)} classes one. Raise it.")
+        raise InputError(
+            f"A label budget of {total} cannot give each of {len(by_class)} classes one. Raise it."
+        )
     return by_class
 
 

@@ -52,8 +52,8 @@ class DomainSampler:
 class ImageSet:
     """Records with their pixels, and their labels and domains as tensors on the CPU."""
 
-    def __init__(self, records: Sequence[Record], images: Images, sources: Sequence[str]) -> None:
-        self.records, self.images = records, images
+    def __init__(self, name: str, records: Sequence[Record], images: Images, sources: Sequence[str]) -> None:
+        self.name, self.records, self.images = name, records, images
         numbers = {domain: number for number, domain in enumerate(sources)}
         self.labels = torch.tensor([record.label for record in records], dtype=torch.long)
         self.domains = torch.tensor([numbers.get(record.domain, -1) for record in records], dtype=torch.long)
@@ -62,10 +62,15 @@ class ImageSet:
         return len(self.records)
 
     def sample(self, positions: Tensor) -> Sample:
-        return Sample(self.images.take(positions), positions, self.domains[positions])
+        return Sample(self.images.take(positions), positions, self.domains[positions], self.name)
 
     def mixed_batches(self, size: int) -> list[Tensor]:
-        """Every position once, in batches that each mirror the whole set and are ordered by domain."""
+        """Batches that cover the set and each mirror it, ordered by domain.
+
+        Batch statistics need two images of a domain, so those of a very small one appear more than once.
+        """
         count = -(-len(self) // size)
-        by_domain = self.domains.argsort(stable=True)
-        return [by_domain[start::count] for start in range(count)]
+        members = [(self.domains == domain).nonzero()[:, 0] for domain in self.domains.unique()]
+        members = [each.repeat_interleave(-(-2 * count // len(each))) for each in members]
+        # Sets are sorted by path, and so by class: a batch takes every `count`-th image, not a stretch.
+        return [torch.cat([each[start::count] for each in members]) for start in range(count)]

@@ -54,7 +54,10 @@ class Split:
     @cached_property
     def fingerprint(self) -> str:
         rows = [
-            [(record.path, record.domain, None if name == "unlabeled" else record.label) for record in records]
+            [
+                (record.path, record.domain, None if name == "unlabeled" else record.label)
+                for record in records
+            ]
             for name, records in self.sets.items()
         ]
         return hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16]
@@ -77,7 +80,9 @@ def make_split(dataset: Dataset, inputs: SplitInputs) -> Split:
     sources, targets = choose_domains(dataset, inputs.sources, inputs.targets)
     inputs = replace(inputs, sources=sources, targets=targets)
     in_sources = [record for record in dataset.records if record.domain in sources]
-    train, val, test = ([each for each in in_sources if each.portion == name] for name in ("train", "val", "test"))
+    train, val, test = (
+        [each for each in in_sources if each.portion == name] for name in ("train", "val", "test")
+    )
     unknown = [record for record in train if record.label == NO_LABEL]
     train = _without(train, unknown)
 
@@ -116,7 +121,9 @@ def choose_domains(
         for name in names:
             if match(name, dataset.domains) is None:
                 raise InputError(f"Unknown domain '{name}'. {suggest(name, dataset.domains)}")
-        return [each for each in dataset.domains if any(match(name, dataset.domains) == each for name in names)]
+        return [
+            each for each in dataset.domains if any(match(name, dataset.domains) == each for name in names)
+        ]
 
     sources, targets = spelled(sources), spelled(targets)
     if both := set(sources) & set(targets):
@@ -128,7 +135,9 @@ def choose_domains(
     if not sources:
         raise InputError("Every domain is a target, which leaves none to train on. Name fewer targets.")
     if dataset.needs_target and not targets:
-        raise InputError(f"No domain is left out. Pass --target-domains with one of: {', '.join(dataset.domains)}.")
+        raise InputError(
+            f"No domain is left out. Pass --target-domains with one of: {', '.join(dataset.domains)}."
+        )
     return sources, targets
 
 
@@ -164,7 +173,9 @@ def _published_labels(
         labels = {image: int(label) for image, label, _ in lists["train_x"]}
         covered = labels.keys() | {image for image, _, _ in lists["train_u"]}
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is not a split file with train_x and train_u. Replace or remove it.") from error
+        raise InputError(
+            f"{path} is not a split file with train_x and train_u. Replace or remove it."
+        ) from error
     if len(labels) != total or covered != {record.path for record in train}:
         return None
     labeled = [record for record in train if record.path in labels]

@@ -54,7 +54,12 @@ class StoredImages(Images):
     """Images read from a store, or from a copy on the GPU where that takes under a quarter of what is free."""
 
     def __init__(
-        self, files: Sequence[Path], geometry: Geometry, device: torch.device, pixels: np.ndarray, rows: list[int]
+        self,
+        files: Sequence[Path],
+        geometry: Geometry,
+        device: torch.device,
+        pixels: np.ndarray,
+        rows: list[int],
     ) -> None:
         super().__init__(files, geometry, device)
         self.pixels, self.rows = pixels, torch.tensor(rows)
@@ -105,7 +110,9 @@ def _stamp(file: Path) -> str:
     try:
         status = file.stat()
     except OSError as error:
-        raise InputError(f"Cannot find the image {file}: {error.strerror}. Is the dataset complete?") from error
+        raise InputError(
+            f"Cannot find the image {file}: {error.strerror}. Is the dataset complete?"
+        ) from error
     # The change time also moves when a copy keeps the size and the modification time.
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 

@@ -33,7 +33,9 @@ class AttentionFusionHead(Head):
     def __init__(self, feature_dim: int, num_classes: int, tasks: Tasks, hidden: Count = 128) -> None:
         super().__init__()
         self.tasks = nn.ModuleList(nn.Linear(feature_dim, num_classes) for _ in range(tasks.local_count))
-        self.attend = nn.Sequential(nn.Linear(feature_dim, hidden), nn.ReLU(), nn.Linear(hidden, len(self.tasks)))
+        self.attend = nn.Sequential(
+            nn.Linear(feature_dim, hidden), nn.ReLU(), nn.Linear(hidden, len(self.tasks))
+        )
 
     def classify(self, features: Tensor, task: int, purpose: Purpose) -> Tensor:
         return self.tasks[task](features)
@@ -54,6 +56,8 @@ class AttentionFusionHead(Head):
 
     def unlabeled_terms(self, prediction: Prediction, targets: Tensor, weights: Tensor) -> Tensor:
         assert isinstance(prediction, FusedPrediction) and prediction.each is not None
-        losses = torch.stack([F.cross_entropy(logits, targets, reduction="none") for logits in prediction.each])
+        losses = torch.stack(
+            [F.cross_entropy(logits, targets, reduction="none") for logits in prediction.each]
+        )
         weighted = (prediction.attention * losses).sum(0) * weights
         return torch.stack([weighted[rows].mean() for _, rows in prediction.features.homes])

@@ -51,7 +51,9 @@ class SmallCNN(Backbone):
         channels = [3, width, 2 * width, 4 * width, 8 * width]
         self.model = nn.Sequential(
             *(
-                nn.Sequential(nn.Conv2d(before, after, 3, stride, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU(True))
+                nn.Sequential(
+                    nn.Conv2d(before, after, 3, stride, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU(True)
+                )
                 for before, after, stride in zip(channels, channels[1:], (2, 1, 2, 2))
             )
         )
@@ -131,11 +133,20 @@ BACKBONE_REGISTRY.fallback = _timm_entry
 def load_weights(model: nn.Module, path: Path, classifiers: str | Sequence[str] = ()) -> None:
     """Fills every layer from a state dict, or refuses. Only the file's classifier may be left over."""
     try:
-        state = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
+        state = (
+            load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
+        )
         state = state.get("state_dict", state)
         state = {name.removeprefix("module."): tensor for name, tensor in state.items()}
         missing, extra = model.load_state_dict(state, strict=False)
-    except (OSError, RuntimeError, AttributeError, EOFError, pickle.UnpicklingError, SafetensorError) as error:
+    except (
+        OSError,
+        RuntimeError,
+        AttributeError,
+        EOFError,
+        pickle.UnpicklingError,
+        SafetensorError,
+    ) as error:
         raise InputError(f"Cannot load {path} as this backbone's state dict: {str(error)[:400]}") from error
     spare = tuple(f"{name}." for name in ([classifiers] if isinstance(classifiers, str) else classifiers))
     extra = [name for name in extra if not name.startswith(spare)]

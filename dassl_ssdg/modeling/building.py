@@ -21,7 +21,9 @@ def build_seeded(registry: Registry, node: Mapping[str, Any], facts: Mapping[str
 def build_network(cfg: Config, facts: Mapping[str, Any], initial_weights: bool = True) -> Network:
     """`facts` holds at least `num_classes` and `tasks`. A saved model needs no `initial_weights`."""
     facts = {**facts, "image_size": tuple(cfg.INPUT.SIZE)}
-    node = cfg.MODEL.BACKBONE if initial_weights else {**cfg.MODEL.BACKBONE, "PRETRAINED": False, "WEIGHTS": ""}
+    node = (
+        cfg.MODEL.BACKBONE if initial_weights else {**cfg.MODEL.BACKBONE, "PRETRAINED": False, "WEIGHTS": ""}
+    )
     backbone = build_seeded(BACKBONE_REGISTRY, node, facts, cfg.SEED)
     backbone.pixel_mean = cfg.INPUT.PIXEL_MEAN or backbone.pixel_mean
     backbone.pixel_std = cfg.INPUT.PIXEL_STD or backbone.pixel_std

@@ -36,7 +36,9 @@ class Head(Part):
         raise NotImplementedError
 
     def forward(self, features: Features, purpose: Purpose) -> Prediction:
-        logits = torch.cat([self.classify(features.overall[rows], GLOBAL, purpose) for rows in features.groups])
+        logits = torch.cat(
+            [self.classify(features.overall[rows], GLOBAL, purpose) for rows in features.groups]
+        )
         own = [self.classify(features.own[rows], task, purpose) for task, rows in features.homes]
         each = None if features.each is None else self.classify_each(features.each, purpose)
         return Prediction(features, logits, torch.cat(own) if own else logits, each)

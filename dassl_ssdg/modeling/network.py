@@ -24,7 +24,9 @@ class Network(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, backbone: Backbone, norm: Norm, head: Head, tasks: Tasks, frozen: bool = False) -> None:
+    def __init__(
+        self, backbone: Backbone, norm: Norm, head: Head, tasks: Tasks, frozen: bool = False
+    ) -> None:
         super().__init__()
         norm.install(backbone, tasks)
         self.backbone, self.norm, self.head, self.tasks, self.frozen = backbone, norm, head, tasks, frozen
@@ -41,8 +43,8 @@ class Network(nn.Module):
         self.backbone.train(mode and not self.frozen)
         return self
 
-    def autocast(self) -> torch.autocast:
-        return torch.autocast(self.mean.device.type, torch.bfloat16, enabled=self.bfloat16 and self.training)
+    def autocast(self, enabled: bool = True) -> torch.autocast:
+        return torch.autocast(self.mean.device.type, torch.bfloat16, enabled=enabled and self.bfloat16)
 
     def forward(self, images: Tensor) -> Tensor:
         """The global task's logits: all that a simple trainer needs."""
@@ -53,11 +55,13 @@ class Network(nn.Module):
         """Class probabilities under each test fusion. Every task sees every image."""
         return fuse(self.predict([View(images, (Block(len(images)),))], "test")[0])
 
-    def predict(self, views: Sequence[View], purpose: Purpose, hooks: Sequence[StageHook] = ()) -> list[Prediction]:
+    def predict(
+        self, views: Sequence[View], purpose: Purpose, hooks: Sequence[StageHook] = ()
+    ) -> list[Prediction]:
         """Runs the views together. They share the convolutions' work but never batch statistics."""
         every_task = self.has_local_tasks and (purpose == "test" or self.head.reads_every_task)
         plans = [self._plan(view, every_task) for view in views]
-        outputs = iter(self._run([trip for plan in plans for trip in plan], hooks))
+        outputs = iter(self._run([trip for plan in plans for trip in plan], purpose, hooks))
         predictions = []
         for view, plan in zip(views, plans):
             overall, *local = (next(outputs) for _ in plan)
@@ -72,7 +76,7 @@ class Network(nn.Module):
 
     def embed(self, view: View) -> Tensor:
         """The global task's features, `[B, D]`, without moving any running statistic."""
-        return self._run([self._global_trip(view, tracked=False)], ())[0]
+        return self._run([self._global_trip(view, tracked=False)], "pseudo_label", ())[0]
 
     def _homes(self, view: View) -> Homes:
         return runs(view.blocks, self.tasks.home) if self.has_local_tasks else []
@@ -93,13 +97,13 @@ class Network(nn.Module):
             trips.append(Trip(view, [Group(size, home) for home, size in sizes]))
         return trips
 
-    def _run(self, trips: Sequence[Trip], hooks: Sequence[StageHook]) -> list[Tensor]:
+    def _run(self, trips: Sequence[Trip], purpose: Purpose, hooks: Sequence[StageHook]) -> list[Tensor]:
         max_pixels = CPU_PASS_PIXELS if self.mean.device.type == "cpu" else math.inf
         features: list[Tensor] = []
         # Evaluation has no backward pass to share, so joining its trips would only add copies.
         for together in pack(trips, max_pixels if self.training else 0):
             images = torch.cat([trip.view.pixels for trip in together]).sub_(self.mean).div_(self.std)
             images = images.contiguous(memory_format=torch.channels_last)
-            with self.autocast():
+            with self.autocast(purpose != "test"):
                 features += run_pass(self.backbone, self.norm, images, together, hooks)
         return features

@@ -45,7 +45,9 @@ class Norm:
         """Replaces each BatchNorm of the backbone with one that follows this norm's groups."""
         layers = [(name, each) for name, each in backbone.named_modules() if isinstance(each, _BatchNorm)]
         if self.per_task and not layers:
-            raise InputError("This backbone has no BatchNorm to give each task. Set MODEL.NORM.NAME shared_bn.")
+            raise InputError(
+                "This backbone has no BatchNorm to give each task. Set MODEL.NORM.NAME shared_bn."
+            )
         count = tasks.local_count + 1 if self.per_task else 1
         for name, layer in layers:
             backbone.set_submodule(name, GroupedLayer([self.copy_layer(layer) for _ in range(count)], self))

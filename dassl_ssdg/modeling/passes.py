@@ -63,5 +63,7 @@ def _hooked(backbone: Backbone, trips: Sequence[Trip], hooks: Sequence[StageHook
     with ExitStack() as handles:
         for hook in hooks:
             for stage, name in enumerate(backbone.stages, 1):
-                handles.enter_context(backbone.get_submodule(name).register_forward_hook(partial(apply, hook, stage)))
+                handles.enter_context(
+                    backbone.get_submodule(name).register_forward_hook(partial(apply, hook, stage))
+                )
         yield

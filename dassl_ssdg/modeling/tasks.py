@@ -31,7 +31,9 @@ class View:
     def of(cls, pixels: Tensor, domains: Tensor, styles: int = 1) -> "View":
         """`domains` is on the CPU; `pixels` holds all those images once for each of `styles`."""
         names, sizes = (each.tolist() for each in domains.unique_consecutive(return_counts=True))
-        return cls(pixels, tuple(Block(*pair, style) for style in range(styles) for pair in zip(sizes, names)))
+        return cls(
+            pixels, tuple(Block(*pair, style) for style in range(styles) for pair in zip(sizes, names))
+        )
 
     @property
     def domains(self) -> Tensor:

@@ -34,7 +34,9 @@ def read_isic(root: str, domains: Literal["single", "source", "site"] = "single"
             details["source"] = lesion.partition("_")[0] or UNKNOWN
             details["site"] = sites.get(image, {}).get("dataset") or details["source"]
             domain = "isic2019" if domains == "single" else details[domains]
-            records.append(Record(f"ISIC_2019_{name}_Input/{image}.jpg", label, domain, portion, lesion, details))
+            records.append(
+                Record(f"ISIC_2019_{name}_Input/{image}.jpg", label, domain, portion, lesion, details)
+            )
     known = [record for record in records if record.label != NO_LABEL]
     skipped = len(records) - len(known)
     notes = [f"Passed over {skipped} images of the class UNK."] if skipped else []
@@ -42,7 +44,9 @@ def read_isic(root: str, domains: Literal["single", "source", "site"] = "single"
 
 
 def _read_portion(folder: Path, name: str) -> Iterator[tuple[str, int, dict[str, str]]]:
-    truth_file, detail_file = (folder / f"ISIC_2019_{name}_{kind}.csv" for kind in ("GroundTruth", "Metadata"))
+    truth_file, detail_file = (
+        folder / f"ISIC_2019_{name}_{kind}.csv" for kind in ("GroundTruth", "Metadata")
+    )
     truth = _read_table(truth_file, "image", CLASSES)
     # Without lesion ids one lesion could be trained on and tested on, so training metadata is required.
     is_training = name == "Training"
@@ -56,7 +60,9 @@ def _read_portion(folder: Path, name: str) -> Iterator[tuple[str, int, dict[str,
         except ValueError:
             marks = []
         if sorted(marks) != [0] * len(CLASSES) + [1]:
-            raise InputError(f"{truth_file}: the row of {image} must have 1 for one class and 0 for the others.")
+            raise InputError(
+                f"{truth_file}: the row of {image} must have 1 for one class and 0 for the others."
+            )
         yield image, marks.index(1) if marks[-1] == 0 else NO_LABEL, details.get(image, {})
 
 

@@ -18,6 +18,8 @@ def read_text(path: Path) -> str:
     try:
         return path.read_text("utf-8-sig")
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. datasets/README.md has the layout.") from error
+        raise InputError(
+            f"Cannot read {path}: {error.strerror}. datasets/README.md has the layout."
+        ) from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error

@@ -1,0 +1,8 @@
+# FixMatch (Sohn et al., 2020), as the SSDG benchmark runs it: StyleMatch's v4.
+_BASE_: supervised.yaml
+TRAINER:
+  NAME: FixMatch
+  RELABEL_LABELED: on
+  PSEUDO_LABELER: weak_view
+  FILTERS: {confidence: on}
+  LOSSES: {consistency: on}

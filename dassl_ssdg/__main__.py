@@ -1,0 +1,5 @@
+import sys
+
+from dassl_ssdg.cli import main
+
+sys.exit(main())

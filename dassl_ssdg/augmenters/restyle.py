@@ -1,0 +1,92 @@
+"""The two uses of a style engine: an augmenter, and the stylised domains of MultiStyle-SSDG."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from dassl_ssdg.augmenters.base import Augmenter, draw_partners
+from dassl_ssdg.augmenters.style import StyleEngine, load_bank
+from dassl_ssdg.options import Fraction
+from dassl_ssdg.part import Part, beside
+from dassl_ssdg.registry import AUGMENTER_REGISTRY
+
+OTHER_DOMAINS = "domains"
+
+
+class Bank(Part):
+    """The styles of a bundled bank or a folder."""
+
+    styles: Tensor
+
+    def __init__(self, name: str, engine: StyleEngine, image_size: tuple[int, int]) -> None:
+        super().__init__()
+        self.register_buffer("styles", load_bank(name, engine, image_size), persistent=False)
+
+    def draw(self, count: int, random: torch.Generator) -> Tensor:
+        return self.styles[beside(torch.randint(len(self.styles), (count,), generator=random), self.styles)]
+
+
+def repaint(engine: StyleEngine, images: Tensor, code: Tensor, styles: Tensor, strength: float) -> Tensor:
+    strengths = torch.full((len(code),), strength, device=code.device)
+    return engine.render(code, styles, strengths, (images.shape[2], images.shape[3]))
+
+
+@AUGMENTER_REGISTRY.register("restyle")
+class Restyle(Augmenter):
+    """Repaints images with the run's style engine; without one it does nothing.
+
+    `source` is `domains` (an image of another source domain), a bundled bank or a folder.
+    """
+
+    def __init__(
+        self,
+        style_engine: StyleEngine | None,
+        image_size: tuple[int, int],
+        probability: Fraction = 0.5,
+        strength: Fraction = 0.5,
+        source: str = OTHER_DOMAINS,
+    ) -> None:
+        super().__init__()
+        self.engine, self.probability, self.strength = style_engine, probability, strength
+        self.bank = (
+            Bank(source, style_engine, image_size) if style_engine and source != OTHER_DOMAINS else None
+        )
+
+    def forward(self, images: Tensor, domains: Tensor) -> Tensor:
+        rows = self.choose(images, self.probability)
+        if self.engine is None or not len(rows):
+            return images
+        with self.engine.autocast():
+            if self.bank:
+                code, styles = (
+                    self.engine.encode(images[beside(rows, images)]),
+                    self.bank.draw(len(rows), self.random),
+                )
+            else:
+                # An image that is both content and style is encoded once.
+                pairs = torch.stack([rows, draw_partners(domains, self.random)[rows]])
+                needed, places = (beside(each, images) for each in pairs.unique(return_inverse=True))
+                codes = self.engine.encode(images[needed])
+                code, styles = codes[places[0]], self.engine.describe(codes[places[1]])
+            painted = repaint(self.engine, images, code, styles, self.strength)
+        return images.index_put((beside(rows, images),), painted)
+
+
+class StyledDomains(Part):
+    """The images as they are, and then in a random style of each bank. With no engine, plain copies."""
+
+    def __init__(
+        self, engine: StyleEngine | None, image_size: tuple[int, int], banks: Sequence[str], strength: float
+    ) -> None:
+        super().__init__()
+        self.engine, self.strength, self.count = engine, strength, 1 + len(banks)
+        self.banks = torch.nn.ModuleList(Bank(name, engine, image_size) for name in banks) if engine else None
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        if self.engine is None or not self.banks:
+            return [images] * self.count
+        drawn = [bank.draw(len(images), self.random) for bank in self.banks if isinstance(bank, Bank)]
+        with self.engine.autocast():
+            code = self.engine.encode(images)
+            return [images, *(repaint(self.engine, images, code, styles, self.strength) for styles in drawn)]

@@ -1,0 +1,37 @@
+"""The `dassl-ssdg` command. It imports torch only once there is work to do."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+
+from dassl_ssdg import __version__
+from dassl_ssdg.cli import components, data, train
+from dassl_ssdg.cli.arguments import CommandParser
+from dassl_ssdg.errors import DivergedError, InputError, StoppedError
+
+REFUSED = 2
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser("dassl-ssdg", description="Semi-supervised domain generalization.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND", parser_class=CommandParser)
+    for command in (train, data, components):
+        command.add_to(commands)
+    options = parser.parse_args(arguments)
+    try:
+        return int(options.run(options) or 0)
+    except InputError as error:
+        return _fail(f"error: {error}", REFUSED)
+    except DivergedError as error:
+        return _fail(f"error: {error}", 1)
+    except StoppedError as error:
+        return _fail(str(error), 128 + error.signal_number)
+    except KeyboardInterrupt:
+        return _fail("Interrupted.", 128 + signal.SIGINT)
+
+
+def _fail(message: str, status: int) -> int:
+    print(message, file=sys.stderr)
+    return status

@@ -1,0 +1,114 @@
+"""From a config to a trainer with all its parts."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from torch import nn
+
+from dassl_ssdg import registry
+from dassl_ssdg.augmenters.restyle import StyledDomains
+from dassl_ssdg.augmenters.views import Views
+from dassl_ssdg.config import Config, schema, switched_on
+from dassl_ssdg.engine.dead_settings import refuse_dead_settings
+from dassl_ssdg.engine.run_data import RunData
+from dassl_ssdg.errors import InputError
+from dassl_ssdg.modeling.building import build_network, build_seeded
+from dassl_ssdg.modeling.tasks import Tasks
+from dassl_ssdg.part import SharedState
+from dassl_ssdg.trainers.base import Trainer
+
+
+def build_trainer(data: RunData, initial_weights: bool = True) -> Trainer:
+    """The trainer of `data.cfg`, on the CPU. It opens no image, and refuses what has no meaning."""
+    cfg = data.cfg
+    _check_protocol(cfg, bool(data.split.val))
+    tasks = choose_tasks(cfg, data.sources)
+    facts: dict[str, Any] = {
+        "num_classes": len(data.dataset.classes),
+        "num_domains": len(data.sources),
+        "pool_size": len(data.split.pool),
+        "image_size": tuple(cfg.INPUT.SIZE),
+        "tasks": tasks,
+        "shared": SharedState(),
+    }
+    network = build_network(cfg, facts, initial_weights)
+    facts |= {"feature_dim": network.backbone.feature_dim, "stage_count": len(network.backbone.stages)}
+    built: dict[str, nn.Module] = {}
+
+    def build(key: str, kind: registry.Registry, node: Mapping[str, Any]) -> Any:
+        if node["NAME"] == schema.NONE:
+            return None
+        built[key] = build_seeded(kind, node, facts, cfg.SEED)
+        return built[key]
+
+    for key in ("TRAINER.STYLE_ENGINE", "TRAINER.PSEUDO_LABELER"):
+        name = key.removeprefix("TRAINER.")
+        facts[name.lower()] = build(key, schema.SLOTS[key].registry, cfg.TRAINER[name])
+    for key, kind in schema.SWITCHES.items():
+        name = key.removeprefix("TRAINER.")
+        nodes = switched_on(cfg.TRAINER[name])
+        facts[name.lower()] = {part: build(f"{key}.{part}", kind, node) for part, node in nodes.items()}
+    facts |= {"network": network, "views": _build_views(cfg, facts)}
+    trainer: Trainer = build_seeded(registry.TRAINER_REGISTRY, cfg.TRAINER, facts, cfg.SEED)
+    trainer.views.keep_only(trainer.views_read())
+    refuse_dead_settings(cfg, trainer, built)
+    return trainer
+
+
+def choose_tasks(cfg: Config, sources: Sequence[str]) -> Tasks:
+    norm = registry.NORM_REGISTRY.get(cfg.MODEL.NORM.NAME)
+    head = registry.HEAD_REGISTRY.get(cfg.MODEL.HEAD.NAME)
+    split_by_task = [entry.name for entry in (norm, head) if getattr(entry.factory, "per_task", False)]
+    kind = cfg.TRAINER.TASKS
+    if kind == "auto":
+        labeler = cfg.TRAINER.PSEUDO_LABELER.NAME
+        if labeler != schema.NONE and getattr(
+            registry.PSEUDO_LABELER_REGISTRY.get(labeler).factory, "styled", False
+        ):
+            kind = "styles"
+        elif not split_by_task:
+            kind = "single"
+        else:
+            kind = (
+                "styles" if len(sources) == 1 and cfg.TRAINER.STYLE_ENGINE.NAME != schema.NONE else "domains"
+            )
+    if kind == "single" and split_by_task:
+        raise InputError(
+            f"{split_by_task[0]} needs local tasks, but TRAINER.TASKS is single. Set it to auto."
+        )
+    names = {
+        "single": [],
+        "domains": list(sources),
+        "styles": ["original", *cfg.TRAINER.STYLED_DOMAINS.BANKS],
+    }
+    return Tasks(kind, names[kind])
+
+
+def _build_views(cfg: Config, facts: Mapping[str, Any]) -> Views:
+    chains = {
+        view: {
+            node["NAME"]: build_seeded(registry.AUGMENTER_REGISTRY, node, facts, cfg.SEED) for node in chain
+        }
+        for view, chain in cfg.TRAINER.VIEWS.items()
+    }
+    if facts["tasks"].kind != "styles" and not getattr(facts["pseudo_labeler"], "styled", False):
+        return Views(chains)
+    styled = cfg.TRAINER.STYLED_DOMAINS
+    return Views(
+        chains, StyledDomains(facts["style_engine"], facts["image_size"], styled.BANKS, styled.STRENGTH)
+    )
+
+
+def _check_protocol(cfg: Config, has_validation: bool) -> None:
+    if not has_validation and (cfg.TEST.FINAL_MODEL == "best_val" or cfg.TRAIN.PATIENCE):
+        raise InputError(
+            "TEST.FINAL_MODEL best_val and TRAIN.PATIENCE need a validation set, and the test set never stands "
+            "in for one. Raise DATASET.VAL_PERCENT, or test the last model with no patience."
+        )
+    if cfg.MODEL.BACKBONE.FROZEN and getattr(
+        registry.NORM_REGISTRY.get(cfg.MODEL.NORM.NAME).factory, "per_task", False
+    ):
+        raise InputError(
+            f"In a frozen backbone the tasks' norms of {cfg.MODEL.NORM.NAME} would stay equal. "
+            "Set MODEL.NORM.NAME shared_bn, or MODEL.BACKBONE.FROZEN off."
+        )

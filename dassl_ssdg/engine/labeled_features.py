@@ -1,0 +1,28 @@
+"""The labelled set as parts see it before an epoch."""
+
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from dassl_ssdg.data.sampler import ImageSet
+from dassl_ssdg.modeling.network import Network
+from dassl_ssdg.modeling.tasks import View
+
+
+class LabeledFeatures:
+    """Features are taken with batch statistics, like those that they will be compared with."""
+
+    def __init__(self, images: ImageSet, network: Network, batch_size: int) -> None:
+        self._images, self._network, self._batch_size = images, network, batch_size
+        self.labels = images.labels.to(images.images.device, non_blocking=True)
+        self.domains = images.domains.to(images.images.device, non_blocking=True)
+
+    @cached_property
+    def features(self) -> Tensor:
+        batches = self._images.mixed_batches(self._batch_size)
+        samples = map(self._images.sample, batches)
+        rows = torch.cat([self._network.embed(View.of(sample.pixels, sample.domains)) for sample in samples])
+        # An image may have been seen twice; its last row counts.
+        places = {position: row for row, position in enumerate(torch.cat(batches).tolist())}
+        return rows[[places[position] for position in range(len(self._images))]]

@@ -1,0 +1,99 @@
+"""Everything that a run says: the terminal, log.txt, metrics.jsonl and TensorBoard."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from tqdm import tqdm
+
+from dassl_ssdg.config.layers import flatten
+from dassl_ssdg.engine.folder import Result, RunFolder
+from dassl_ssdg.engine.journal import Entry, Journal
+
+
+class RunLog:
+    def __init__(self, folder: RunFolder, quiet: bool = False) -> None:
+        self.folder, self.quiet = folder, quiet
+        self._board: Any = None
+
+    def say(self, text: str) -> None:
+        with self.folder.log.open("a", encoding="utf-8") as file:
+            print(text, file=file)
+        if not self.quiet:
+            tqdm.write(text)
+
+    @contextmanager
+    def recording(self, journal: Journal, total_steps: int) -> Iterator[tqdm]:
+        """Drops what a killed run logged after its last checkpoint, and yields the progress bar."""
+        from torch.utils.tensorboard import SummaryWriter
+
+        self.folder.rewrite_metrics(journal.entries)
+        bar = tqdm(
+            total=total_steps, initial=journal.step, unit="step", disable=self.quiet or None, leave=False
+        )
+        with SummaryWriter(str(self.folder.tensorboard), purge_step=journal.step + 1) as self._board, bar:
+            yield bar
+
+    def record(self, entry: Entry, line: str) -> None:
+        with self.folder.metrics.open("a", encoding="utf-8") as file:
+            print(json.dumps(entry), file=file)
+        for name, value in flatten(entry):
+            if isinstance(value, float):
+                self._board.add_scalar(f"{entry['kind']}/{name.replace('.', '/')}", value, entry["step"])
+        self.say(line)
+
+
+def step_line(entry: Entry, total_steps: int, seconds_left: float) -> str:
+    values = " ".join(f"{name.removeprefix('loss/')} {value:.4f}" for name, value in entry["train"].items())
+    left = tqdm.format_interval(seconds_left)
+    return f"step [{entry['step']}/{total_steps}] eta {left} lr {entry['lr']:.2e} {values}"
+
+
+def epoch_line(entry: Entry, epochs: int) -> str:
+    words = [f"epoch [{entry['epoch']}/{epochs}]"]
+    if entry["val"]:
+        words.append(f"validation {entry['val']['accuracy']:.1f}%")
+    if entry["pseudo_labels"]:
+        words.append(_pseudo_label_words(entry["pseudo_labels"]))
+    return " ".join(words)
+
+
+def result_lines(result: Result) -> str:
+    """The closing lines. Dassl's parse_test_res.py looks for the one that starts with `* accuracy:`."""
+    lines = (
+        [f"On the whole pool: {_pseudo_label_words(result['pseudo_labels'])}"]
+        if result.get("pseudo_labels")
+        else []
+    )
+    if result["val"]:
+        lines.append(f"Validation: {_brief(result['val'])}")
+    if test := result["test"]:
+        lines += [
+            f"=> result on {', '.join(result['target_domains']) or 'the ' + result['split']['test_origin']}",
+            f"* total: {test['count']:,}",
+            f"* correct: {round(test['count'] * test['accuracy'] / 100):,}",
+            f"* accuracy: {test['accuracy']:.1f}%",
+            f"* error: {100 - test['accuracy']:.1f}%",
+            f"* macro_f1: {test['macro_f1']:.1f}%",
+            f"* balanced_accuracy: {test['balanced_accuracy']:.1f}%",
+        ]
+        fusions = test["fusions"] if len(test["fusions"]) > 1 else {}
+        lines += [f"  fusion {name}: {_brief(scores)}" for name, scores in fusions.items()]
+        lines += [f"  {name} shift: {_brief(scores)}" for name, scores in test["shifts"].items()]
+        for column, groups in test["groups"].items():
+            lines += [f"  {column} {value!r}: {_brief(scores)}" for value, scores in groups.items()]
+    return "\n".join(lines)
+
+
+def _brief(scores: dict[str, Any]) -> str:
+    return f"{scores['accuracy']:.1f}% ({scores['balanced_accuracy']:.1f}% balanced) of {scores['count']:,}"
+
+
+def _pseudo_label_words(quality: dict[str, Any]) -> str:
+    words = f"pseudo-labels kept {quality['keep_rate']:.1f}%"
+    if (kept := quality["kept"])["count"]:
+        words += " (precision {macro_precision:.1f} recall {macro_recall:.1f} F1 {macro_f1:.1f})".format(
+            **kept
+        )
+    return words

@@ -1,0 +1,183 @@
+"""The training loop."""
+
+import time
+from dataclasses import asdict
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from dassl_ssdg.data.batch import Batch
+from dassl_ssdg.engine import hardware, logs
+from dassl_ssdg.engine.folder import RunFolder
+from dassl_ssdg.engine.journal import Entry, Journal
+from dassl_ssdg.engine.labeled_features import LabeledFeatures
+from dassl_ssdg.engine.optimizer import build_optimizer, rate_factor
+from dassl_ssdg.engine.run_data import RunData
+from dassl_ssdg.engine.signals import deferred_signals
+from dassl_ssdg.engine.weights import Weights, blend_into, snapshot, wearing
+from dassl_ssdg.errors import StoppedError
+from dassl_ssdg.evaluation.evaluator import Evaluator
+from dassl_ssdg.evaluation.pseudo_labels import PseudoLabelTally
+from dassl_ssdg.modeling.model_file import Model, save_model
+from dassl_ssdg.part import begin_step, named_parts
+from dassl_ssdg.seeding import derive_seed
+from dassl_ssdg.trainers.base import Trainer
+
+
+class Loop:
+    """A trainer's steps. All that a step depends on is its number and what `state` returns."""
+
+    def __init__(self, data: RunData, trainer: Trainer) -> None:
+        self.cfg, self.data, self.trainer = data.cfg, data, trainer.to(data.device)
+        self.network = trainer.network
+        self.optimizer = build_optimizer(self.cfg, trainer)
+        self.evaluator = Evaluator(self.network, data.dataset.classes, self.cfg)
+        self.tally = PseudoLabelTally(len(data.dataset.classes)).to(data.device)
+        self.journal = Journal()
+        self.average: Weights = snapshot(self.network) if self.cfg.TRAINER.AVERAGING == "ema" else {}
+        self.best: Weights = {}
+        self.precision = hardware.choose_precision(self.cfg.TRAIN.PRECISION, data.device)
+        hardware.set_precision(trainer, self.precision)
+        self._parts = dict(named_parts(trainer))
+
+    def state(self) -> dict[str, Any]:
+        holders = {name: getattr(self, name).state_dict() for name in ("trainer", "optimizer", "tally")}
+        plain = {"average": self.average, "best": self.best, "precision": self.precision}
+        return holders | plain | {"journal": asdict(self.journal)}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for name in ("trainer", "optimizer", "tally"):
+            getattr(self, name).load_state_dict(state[name])
+        self.average, self.best, self.precision = state["average"], state["best"], state["precision"]
+        self.journal = Journal(**state["journal"])
+        hardware.set_precision(self.trainer, self.precision)
+
+    @property
+    def epoch(self) -> int:
+        """The number, from 1, of the last step's epoch."""
+        return -(-self.journal.step // self.data.steps_per_epoch)
+
+    @property
+    def finished(self) -> bool:
+        return self.journal.stopped_early or self.journal.step >= self.data.total_steps
+
+    def run(self, folder: RunFolder, log: logs.RunLog) -> None:
+        """Trains to the end, and leaves the network with the weights that are to be tested."""
+        journal, train = self.journal, self.cfg.TRAIN
+        pending: list[dict[str, Tensor]] = []
+        with deferred_signals() as signals, log.recording(journal, self.data.total_steps) as bar:
+            while not self.finished:
+                started = time.perf_counter()
+                pending.append(self.step())
+                ends_epoch = self.finished or journal.step % self.data.steps_per_epoch == 0
+                reports = self.finished or journal.step % train.PRINT_FREQ == 0
+                saves = self.finished or (
+                    journal.step % train.CHECKPOINT_STEPS == 0 if train.CHECKPOINT_STEPS else ends_epoch
+                )
+                # Reading a value waits for a GPU, so there it is put off until one is needed.
+                if ends_epoch or reports or saves or self.data.device.type == "cpu":
+                    journal.settle(pending)
+                journal.step_seconds.append(time.perf_counter() - started)
+                bar.update()
+                if reports:
+                    self._report(log)
+                if ends_epoch:
+                    self._end_epoch(folder, log)
+                stopping = signals[:1]  # a signal that comes during the save waits for the next step
+                if saves or stopping or self.finished:
+                    journal.settle(pending)
+                    folder.save_checkpoint(self.state())
+                if stopping:
+                    raise StoppedError(
+                        f"Saved at step {journal.step}. The same command resumes.", stopping[0]
+                    )
+        if final := self.best or self.average:
+            self.network.load_state_dict(final)
+
+    def step(self) -> dict[str, Tensor]:
+        """One step of training. Returns its losses and statistics, still on the device."""
+        step, data = self.journal.step, self.data
+        self.seed(step)
+        self.trainer.train()
+        if step % data.steps_per_epoch == 0:
+            labeled = LabeledFeatures(data.labeled, self.network, self.cfg.DATALOADER.TRAIN_X.BATCH_SIZE)
+            with torch.no_grad():
+                for part in self._parts.values():
+                    part.before_epoch(labeled)
+        for group in self.optimizer.param_groups:
+            group["lr"] = group["base_lr"] * rate_factor(
+                self.cfg, step, data.steps_per_epoch, data.total_steps
+            )
+        batch = data.batch(step)
+        values = self._update(batch)
+        with torch.no_grad():
+            for part in self._parts.values():
+                part.after_step()
+        if self.average:
+            blend_into(self.average, self.network, self.cfg.TRAINER.EMA_DECAY, step)
+        if self.trainer.last_guesses:
+            self.tally.add(self.trainer.last_guesses, data.pool.labels[batch.unlabeled.index])
+        self.journal.step += 1
+        return values | {
+            name: value for part in self._parts.values() for name, value in part.statistics.items()
+        }
+
+    def seed(self, step: int | str) -> None:
+        hardware.seed_torch(derive_seed(self.cfg.SEED, step), self.data.device)
+        begin_step(self._parts, self.cfg.SEED, step, self.journal.step / self.data.total_steps)
+
+    def _update(self, batch: Batch) -> dict[str, Tensor]:
+        values = {}
+        for module, losses in self.trainer.updates(batch):
+            learners = [parameter for parameter in module.parameters() if parameter.requires_grad]
+            torch.stack(list(losses.values())).sum().backward(inputs=learners)
+            self.optimizer.step()
+            self.optimizer.zero_grad()
+            values |= {f"loss/{name}": loss.detach() for name, loss in losses.items()}
+        return values
+
+    def _entry(self, kind: str, first_row: int) -> Entry:
+        entry = {
+            "kind": kind,
+            "step": self.journal.step,
+            "epoch": self.epoch,
+            "train": self.journal.means(first_row),
+        }
+        self.journal.entries.append(entry)
+        return entry
+
+    def _report(self, log: logs.RunLog) -> None:
+        journal, total = self.journal, self.data.total_steps
+        entry = self._entry("step", journal.reported_rows)
+        entry["lr"] = self.optimizer.param_groups[0]["lr"]
+        journal.reported_rows = len(journal.rows)
+        log.record(entry, logs.step_line(entry, total, (total - journal.step) * journal.seconds_per_step))
+
+    def _end_epoch(self, folder: RunFolder, log: logs.RunLog) -> None:
+        journal, cfg = self.journal, self.cfg
+        entry = self._entry("epoch", 0)
+        journal.rows, journal.reported_rows = [], 0
+        entry["pseudo_labels"] = self.tally.drain()
+        with wearing(self.network, self.average):
+            entry["val"] = self.evaluator.brief(self.data.val) if len(self.data.val) else None
+            if entry["val"] and entry["val"][cfg.TEST.SELECTION_METRIC] > journal.best_score:
+                journal.best_score, journal.best_epoch = entry["val"][cfg.TEST.SELECTION_METRIC], self.epoch
+                self.best = snapshot(self.network) if cfg.TEST.FINAL_MODEL == "best_val" else {}
+            if cfg.TRAIN.CHECKPOINT_FREQ and self.epoch % cfg.TRAIN.CHECKPOINT_FREQ == 0:
+                save_model(self.model("epoch", self.epoch), folder.epoch_model(self.epoch))
+        journal.stopped_early = 0 < cfg.TRAIN.PATIENCE <= self.epoch - journal.best_epoch
+        log.record(entry, logs.epoch_line(entry, -(-self.data.total_steps // self.data.steps_per_epoch)))
+
+    def model(self, rule: str, epoch: int) -> Model:
+        """The network as it is now, with the record of how it came about."""
+        selection = {"rule": rule, "epoch": epoch, "stopped_early": self.journal.stopped_early}
+        training = {
+            "steps": self.journal.step,
+            "precision": self.precision,
+            "style_engine": self.cfg.TRAINER.STYLE_ENGINE.NAME if self.trainer.uses_style_engine else "none",
+            "selection": selection
+            | ({"metric": self.cfg.TEST.SELECTION_METRIC} if rule == "best_val" else {}),
+            "split": self.data.split.summary(),
+        }
+        return Model(self.network, self.data.dataset.classes, self.cfg, training)

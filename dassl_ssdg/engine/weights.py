@@ -1,0 +1,35 @@
+"""Copies of the network's weights: a moving average, and the best so far."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+Weights = dict[str, Tensor]
+
+
+def snapshot(network: nn.Module) -> Weights:
+    return {name: tensor.clone() for name, tensor in network.state_dict().items()}
+
+
+@torch.no_grad()
+def blend_into(average: Weights, network: nn.Module, decay: float, step: int) -> None:
+    """An exponential average that starts as a plain mean, so that a short run forgets its initial weights."""
+    share = max(1 - decay, 1 / (step + 1))
+    for name, tensor in network.state_dict().items():
+        if tensor.is_floating_point():
+            average[name].lerp_(tensor, share)
+        else:
+            average[name].copy_(tensor)
+
+
+@contextmanager
+def wearing(network: nn.Module, weights: Weights) -> Iterator[None]:
+    """The network with other weights inside the block; with its own if `weights` is empty."""
+    own = snapshot(network) if weights else {}
+    network.load_state_dict(weights, strict=bool(weights))
+    try:
+        yield
+    finally:
+        network.load_state_dict(own, strict=bool(own))

@@ -1,0 +1,1 @@
+"""Scores of a network, of its pseudo-labels, and under simulated shifts. All are percentages."""

@@ -1,0 +1,54 @@
+"""The contract of a loss, and the evidence that it is given."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from dassl_ssdg.modeling.heads import Head
+from dassl_ssdg.modeling.outputs import Prediction
+from dassl_ssdg.part import Part
+
+
+@dataclass(frozen=True)
+class Supervision:
+    """A view's prediction, with a class, a distribution and a weight for each of its rows."""
+
+    prediction: Prediction
+    classes: Tensor
+    soft: Tensor
+    weights: Tensor
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One step's views by name. `reduce` joins the terms of the tasks, as TRAINER.REDUCTION says."""
+
+    labeled: Mapping[str, Supervision]
+    pseudo_labeled: Mapping[str, Supervision]
+    head: Head
+    reduce: Callable[[Tensor], Tensor]
+
+
+class Loss(Part):
+    """The contract: name the views to read, and return a scalar. The trainer applies `current_weight`.
+
+    Attributes:
+        labeled_views: views of the labelled images.
+        pseudo_labeled_views: views of the unlabelled images; absent in a run with no pseudo-labeler.
+    """
+
+    labeled_views: Sequence[str] = ()
+    pseudo_labeled_views: Sequence[str] = ()
+
+    def __init__(self, weight: float = 1.0, ramp_up: float = 0.0) -> None:
+        super().__init__()
+        self.weight, self.ramp_up = weight, ramp_up
+
+    @property
+    def current_weight(self) -> float:
+        """Rises linearly from 0 over the first `ramp_up` of the run."""
+        return self.weight * (min(1.0, self.progress / self.ramp_up) if self.ramp_up else 1.0)
+
+    def forward(self, evidence: Evidence) -> Tensor:
+        raise NotImplementedError

@@ -1,0 +1,41 @@
+"""Cross-entropy against labels and against pseudo-labels. The head says what its terms are."""
+
+from torch import Tensor
+
+from dassl_ssdg.losses.base import Evidence, Loss
+from dassl_ssdg.options import Fraction, NonNegative
+from dassl_ssdg.registry import LOSS_REGISTRY
+
+
+@LOSS_REGISTRY.register("supervised")
+class SupervisedLoss(Loss):
+    """Cross-entropy on a view of the labelled images."""
+
+    def __init__(self, weight: NonNegative = 1.0, view: str = "weak") -> None:
+        super().__init__(weight)
+        self.labeled_views = [view.lower()]
+
+    def forward(self, evidence: Evidence) -> Tensor:
+        seen = evidence.labeled[self.labeled_views[0]]
+        return evidence.reduce(evidence.head.labeled_terms(seen.prediction, seen.classes))
+
+
+@LOSS_REGISTRY.register("consistency")
+class ConsistencyLoss(Loss):
+    """Cross-entropy of the strong view against the kept pseudo-labels (FixMatch)."""
+
+    def __init__(self, weight: NonNegative = 1.0, ramp_up: Fraction = 0.0, view: str = "strong") -> None:
+        super().__init__(weight, ramp_up)
+        self.pseudo_labeled_views = [view.lower()]
+
+    def forward(self, evidence: Evidence) -> Tensor:
+        seen = evidence.pseudo_labeled[self.pseudo_labeled_views[0]]
+        return evidence.reduce(evidence.head.unlabeled_terms(seen.prediction, seen.classes, seen.weights))
+
+
+@LOSS_REGISTRY.register("style_consistency")
+class StyleConsistencyLoss(ConsistencyLoss):
+    """Cross-entropy of the style view against the kept pseudo-labels (StyleMatch)."""
+
+    def __init__(self, weight: NonNegative = 1.0, ramp_up: Fraction = 0.0, view: str = "style") -> None:
+        super().__init__(weight, ramp_up, view)

@@ -1,0 +1,60 @@
+"""Filters: a weight for each candidate label. The weights of all filters are multiplied."""
+
+import torch
+from torch import Tensor
+
+from dassl_ssdg.options import Fraction, Positive
+from dassl_ssdg.part import Part, SharedState
+from dassl_ssdg.pseudo_labeling.candidates import Candidates
+from dassl_ssdg.pseudo_labeling.prototypes import Prototypes
+from dassl_ssdg.registry import FILTER_REGISTRY
+
+
+class Filter(Part):
+    """The contract: return float weights `[M, B]` in [0, 1]. Change state only while `self.training`."""
+
+    def forward(self, candidates: Candidates) -> Tensor:
+        raise NotImplementedError
+
+
+@FILTER_REGISTRY.register("confidence")
+class ConfidenceFilter(Filter):
+    """Keeps a candidate whose largest probability reaches the threshold (FixMatch)."""
+
+    def __init__(self, threshold: Fraction = 0.95) -> None:
+        super().__init__()
+        self.threshold = threshold
+
+    def forward(self, candidates: Candidates) -> Tensor:
+        return (candidates.probabilities.amax(2) >= self.threshold).float()
+
+
+@FILTER_REGISTRY.register("entropy")
+class EntropyFilter(Filter):
+    """Keeps a candidate whose entropy is under a quantile of the batch's (MultiStyle-SSDG, Eq. 1)."""
+
+    def __init__(self, quantile: Fraction = 0.9) -> None:
+        super().__init__()
+        self.quantile = quantile
+
+    def forward(self, candidates: Candidates) -> Tensor:
+        entropies = torch.special.entr(candidates.probabilities).sum(2)
+        return (entropies < entropies.quantile(self.quantile)).float()
+
+
+@FILTER_REGISTRY.register("prototype_conformity")
+class PrototypeConformityFilter(Filter):
+    """Keeps a candidate whose feature lies near the prototype of its class (MultiStyle-SSDG, Eq. 2)."""
+
+    def __init__(
+        self, shared: SharedState, num_classes: int, feature_dim: int, radius: Positive = 0.7
+    ) -> None:
+        super().__init__()
+        self.prototypes = Prototypes.within(shared, num_classes, feature_dim)
+        self.radius = radius
+
+    def forward(self, candidates: Candidates) -> Tensor:
+        classes = candidates.probabilities.argmax(2)
+        distances = self.prototypes.squared_distances(candidates.features, classes).sqrt()
+        self.log("distance", distances.mean())
+        return ((distances < self.radius) & self.prototypes.present[classes]).float()

@@ -1,0 +1,7 @@
+"""Trainers. Every file in configs/trainers is one: a recipe for the composed trainer."""
+
+from dassl_ssdg.config.layers import BUNDLED
+from dassl_ssdg.trainers.composed import register_recipe
+
+for _recipe in sorted((BUNDLED / "trainers").glob("*.yaml")):
+    register_recipe(_recipe)

@@ -1,0 +1,47 @@
+"""The contract of a trainer."""
+
+from collections.abc import Iterator
+
+from torch import Tensor, nn
+
+from dassl_ssdg.augmenters.style import StyleEngine
+from dassl_ssdg.augmenters.views import Views
+from dassl_ssdg.data.batch import Batch, Sample
+from dassl_ssdg.modeling.network import Network
+from dassl_ssdg.part import Part
+from dassl_ssdg.pseudo_labeling.candidates import PseudoLabels
+
+Losses = dict[str, Tensor]
+
+
+class Trainer(Part):
+    """Turns a batch into named losses. The engine owns the device, the optimiser, the logs and the files.
+
+    Attributes:
+        last_guesses: set it in a step to have the pseudo-labels of `batch.unlabeled` scored.
+    """
+
+    def __init__(self, network: Network, views: Views) -> None:
+        super().__init__()
+        self.network, self.views = network, views
+        self.last_guesses: PseudoLabels | None = None
+
+    @property
+    def uses_style_engine(self) -> bool:
+        return any(isinstance(module, StyleEngine) for module in self.modules())
+
+    def forward(self, batch: Batch) -> Losses:
+        """The terms whose sum is minimised."""
+        raise NotImplementedError
+
+    def updates(self, batch: Batch) -> Iterator[tuple[nn.Module, Losses]]:
+        """Write this instead for several updates in a step. Each changes only the module yielded with it."""
+        yield self, self(batch)
+
+    def guess(self, sample: Sample) -> PseudoLabels | None:
+        """The pseudo-labels of any unlabelled images, if this trainer makes them."""
+        return None
+
+    def views_read(self) -> dict[str, bool]:
+        """The views that a step may compute, each with whether it spans the stylised domains."""
+        return dict.fromkeys(self.views.chains, False)

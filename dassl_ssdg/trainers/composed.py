@@ -1,0 +1,167 @@
+"""The trainer behind every recipe: pseudo-label, filter, one pass with gradients, and the losses."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from dassl_ssdg.augmenters.base import FeatureAugmenter
+from dassl_ssdg.augmenters.views import Views
+from dassl_ssdg.config.layers import read_layers
+from dassl_ssdg.data.batch import Batch, Sample
+from dassl_ssdg.errors import InputError
+from dassl_ssdg.losses.base import Evidence, Loss, Supervision
+from dassl_ssdg.modeling.network import Network
+from dassl_ssdg.modeling.outputs import Prediction
+from dassl_ssdg.modeling.tasks import View
+from dassl_ssdg.part import beside
+from dassl_ssdg.pseudo_labeling.candidates import Candidates, PseudoLabels, reduce_candidates
+from dassl_ssdg.pseudo_labeling.filters import Filter
+from dassl_ssdg.pseudo_labeling.labelers import PseudoLabeler
+from dassl_ssdg.registry import TRAINER_REGISTRY, Entry
+from dassl_ssdg.trainers.base import Losses, Trainer
+
+
+class ComposedTrainer(Trainer):
+    """Trains with whatever parts the config names.
+
+    With `relabel_labeled`, the labelled images join the unlabelled ones of their domain and are
+    pseudo-labelled too. `reduction` joins the cross-entropy terms of the tasks or domains.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        views: Views,
+        pseudo_labeler: PseudoLabeler | None,
+        filters: Mapping[str, Filter],
+        losses: Mapping[str, Loss],
+        feature_augmenters: Mapping[str, FeatureAugmenter],
+        num_classes: int,
+        pool_size: int,
+        relabel_labeled: bool = False,
+        reduction: Literal["sum", "mean"] = "sum",
+    ) -> None:
+        super().__init__(network, views)
+        self.labeled_views = sorted({name for loss in losses.values() for name in loss.labeled_views})
+        wanted = sorted({name for loss in losses.values() for name in loss.pseudo_labeled_views})
+        self.pseudo_labeler = pseudo_labeler if wanted else None
+        self.pseudo_labeled_views = wanted if pseudo_labeler else []
+        self.filters = nn.ModuleDict(filters if self.pseudo_labeler else {})
+        self.losses, self.terms = nn.ModuleDict(losses), losses
+        self.feature_augmenters = nn.ModuleDict(feature_augmenters)
+        self.num_classes, self.pool_size, self.relabel_labeled = num_classes, pool_size, relabel_labeled
+        self.reduce: Callable[[Tensor], Tensor] = torch.sum if reduction == "sum" else torch.mean
+        self.style_labeled = network.tasks.kind == "styles"
+        # A local task learns only from its own stylised domain, unless the head shows it every image.
+        self.style_unlabeled = (
+            self.style_labeled and network.has_local_tasks and not network.head.reads_every_task
+        )
+        self._check()
+
+    def _check(self) -> None:
+        if not self.terms:
+            raise InputError("No loss is on, so nothing would train. Set TRAINER.LOSSES.supervised on.")
+        for name, loss in self.terms.items():
+            if not loss.labeled_views and not self.pseudo_labeler:
+                raise InputError(f"The loss {name} needs pseudo-labels. Set TRAINER.PSEUDO_LABELER.NAME.")
+        if self.pseudo_labeler and self.pseudo_labeler.needs_local_tasks and not self.network.has_local_tasks:
+            raise InputError(
+                "This pseudo-labeler joins local and global predictions, but there are no local tasks. Set "
+                "MODEL.NORM.NAME independent_bn, MODEL.HEAD.NAME multi_task or TRAINER.PSEUDO_LABELER.NAME weak_view."
+            )
+        for name in self.views_read():
+            self.views.check(name)
+
+    def views_read(self) -> dict[str, bool]:
+        reads = [(name, self.style_labeled) for name in self.labeled_views]
+        reads += [(name, self.style_unlabeled) for name in self.pseudo_labeled_views]
+        reads += [(self.pseudo_labeler.view, self.pseudo_labeler.styled)] if self.pseudo_labeler else []
+        return {name: (name, True) in reads for name, _ in reads}
+
+    def forward(self, batch: Batch) -> Losses:
+        @cache
+        def labeled(name: str, styled: bool) -> View:
+            return self._view(batch.labeled, name, styled)
+
+        index, domains = batch.unlabeled.index, batch.unlabeled.domains
+        order = torch.arange(len(index))
+        if self.relabel_labeled:
+            domains, order = torch.cat([batch.labeled.domains, domains]).sort(stable=True)
+            index = torch.cat([batch.labeled.index + self.pool_size, index])[order]
+
+        def unlabeled(name: str, styled: bool) -> View:
+            view = self._view(batch.unlabeled, name, styled)
+            return _interleave(labeled(name, styled), view, order, domains) if self.relabel_labeled else view
+
+        views = [labeled(name, self.style_labeled) for name in self.labeled_views]
+        views += [unlabeled(name, self.style_unlabeled) for name in self.pseudo_labeled_views]
+        truth = PseudoLabels(
+            F.one_hot(batch.labels, self.num_classes).float(), torch.ones_like(batch.labels).float()
+        )
+        targets = [truth] * len(self.labeled_views)
+        if self.pseudo_labeler:
+            guesses = self._guess(unlabeled(self.pseudo_labeler.view, self.pseudo_labeler.styled), index)
+            targets += [guesses] * len(self.pseudo_labeled_views)
+            self.last_guesses = guesses.select(
+                beside(order.argsort()[-len(batch.unlabeled.index) :], batch.labels)
+            )
+
+        predictions = self.network.predict(views, "train", list(self.feature_augmenters.values()))
+        seen = list(map(_supervise, predictions, targets))
+        evidence = Evidence(
+            dict(zip(self.labeled_views, seen)),
+            dict(zip(self.pseudo_labeled_views, seen[len(self.labeled_views) :])),
+            self.network.head,
+            self.reduce,
+        )
+        return {name: loss.current_weight * loss(evidence) for name, loss in self.terms.items()}
+
+    def guess(self, sample: Sample) -> PseudoLabels | None:
+        labeler = self.pseudo_labeler
+        return (
+            self._guess(self._view(sample, labeler.view, labeler.styled), sample.index) if labeler else None
+        )
+
+    def _view(self, sample: Sample, name: str, styled: bool) -> View:
+        view: View = self.views(sample, name, styled)
+        return view
+
+    @torch.no_grad()
+    def _guess(self, view: View, index: Tensor) -> PseudoLabels:
+        assert self.pseudo_labeler
+        probabilities, features = (
+            each.unflatten(0, (-1, len(index))) for each in self.pseudo_labeler(self.network, view)
+        )
+        candidates = Candidates(probabilities, features, index)
+        weights = torch.ones_like(probabilities[..., 0])
+        for name, rule in self.filters.items():
+            kept = rule(candidates)
+            self.log(f"kept/{name}", kept.mean())
+            weights = weights * kept
+        return reduce_candidates(probabilities, weights)
+
+
+def _interleave(labeled: View, unlabeled: View, order: Tensor, domains: Tensor) -> View:
+    """One view in which each domain's labelled images are followed by its unlabelled ones."""
+    styles = labeled.blocks[-1].style + 1
+    joined = torch.cat([view.pixels.unflatten(0, (styles, -1)) for view in (labeled, unlabeled)], 1)
+    return View.of(joined[:, beside(order, joined)].flatten(0, 1), domains, styles)
+
+
+def _supervise(prediction: Prediction, targets: PseudoLabels) -> Supervision:
+    styles = len(prediction.logits) // len(targets.soft)
+    soft = targets.soft.repeat(styles, 1)
+    return Supervision(prediction, soft.argmax(1), soft, targets.weights.repeat(styles))
+
+
+def register_recipe(path: Path | str) -> None:
+    """Makes a YAML file a trainer, under the TRAINER.NAME that it sets."""
+    name = dict(read_layers(Path(path))[-1].settings).get("TRAINER.NAME")
+    if not name:
+        raise InputError(f"The recipe {path} must set TRAINER.NAME.")
+    TRAINER_REGISTRY.add(Entry(name, ComposedTrainer, Path(path)))
