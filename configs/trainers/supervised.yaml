@@ -1,6 +1,4 @@
-# The labelled images alone, with batch statistics and a loss term for each source domain.
-MODEL:
-  NORM: {NAME: shared_bn, PER_DOMAIN: on}
+# Cross-entropy on the labelled images alone, all source domains pooled.
 TRAINER:
   NAME: Supervised
   PSEUDO_LABELER: none

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from dassl_ssdg import __version__
 from dassl_ssdg.cli import components, data, train
+from dassl_ssdg.cli.allocator import keep_freed_memory
 from dassl_ssdg.cli.arguments import CommandParser
 from dassl_ssdg.errors import DivergedError, InputError, StoppedError
 
@@ -20,6 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for command in (train, data, components):
         command.add_to(commands)
     options = parser.parse_args(arguments)
+    keep_freed_memory()
     try:
         return int(options.run(options) or 0)
     except InputError as error:

@@ -34,7 +34,8 @@ class CommandParser(argparse.ArgumentParser):
         if not self.takes_pairs:
             return super().parse_known_args(args, namespace)
         valued = {flag for action in self._actions if action.nargs != 0 for flag in action.option_strings}
-        words, others, pairs = iter(sys.argv[1:] if args is None else args), [""], []
+        words, others = iter(sys.argv[1:] if args is None else args), [""]
+        pairs: list[str] = []
         for word in words:
             if KEY.fullmatch(word) and others[-1] not in valued:
                 pairs += word.split("=", 1) if "=" in word else [word, next(words, "--")]

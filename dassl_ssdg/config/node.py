@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import yaml
 from yacs.config import CfgNode
@@ -12,7 +12,7 @@ from dassl_ssdg.config.layers import flatten
 from dassl_ssdg.registry import Registry
 from dassl_ssdg.seeding import derive_seed
 
-Config = CfgNode
+Config: TypeAlias = CfgNode
 FORMAT = 1
 
 
@@ -51,8 +51,10 @@ def flat_values(cfg: Config) -> dict[str, Any]:
 
 
 def digest(cfg: Config) -> str:
-    """A short name for what the run computes."""
-    return f"{derive_seed(json.dumps(flat_values(cfg), sort_keys=True)):016x}"[-10:]
+    """A short name for what the run computes. Defaults are left out, so that a new key renames no run."""
+    defaults = {key: option.default for key, option in schema.KEYS.items()}
+    values = {key: value for key, value in flat_values(cfg).items() if (key, value) not in defaults.items()}
+    return f"{derive_seed(json.dumps(values, sort_keys=True)):016x}"[-10:]
 
 
 def differences(first: Config, second: Config) -> dict[str, tuple[Any, Any]]:

@@ -47,7 +47,7 @@ class Split:
 
     @cached_property
     def pool(self) -> list[Record]:
-        """The images to pseudo-label. Where a domain is fully labelled, its labelled images double as them."""
+        """The images to pseudo-label. A fully labelled domain lends its labelled ones."""
         covered = {record.domain for record in self.unlabeled}
         return self.unlabeled + [record for record in self.labeled if record.domain not in covered]
 

@@ -51,7 +51,7 @@ class Images:
 
 
 class StoredImages(Images):
-    """Images read from a store, or from a copy on the GPU where that takes under a quarter of what is free."""
+    """Images read from a store, or from a copy on the GPU if that takes under a quarter of its room."""
 
     def __init__(
         self,

@@ -102,8 +102,8 @@ def _build_views(cfg: Config, facts: Mapping[str, Any]) -> Views:
 def _check_protocol(cfg: Config, has_validation: bool) -> None:
     if not has_validation and (cfg.TEST.FINAL_MODEL == "best_val" or cfg.TRAIN.PATIENCE):
         raise InputError(
-            "TEST.FINAL_MODEL best_val and TRAIN.PATIENCE need a validation set, and the test set never stands "
-            "in for one. Raise DATASET.VAL_PERCENT, or test the last model with no patience."
+            "TEST.FINAL_MODEL best_val and TRAIN.PATIENCE need a validation set, and the test set never "
+            "stands in for one. Raise DATASET.VAL_PERCENT, or test the last model with no patience."
         )
     if cfg.MODEL.BACKBONE.FROZEN and getattr(
         registry.NORM_REGISTRY.get(cfg.MODEL.NORM.NAME).factory, "per_task", False

@@ -36,6 +36,7 @@ class RunFolder:
         )
         self.checkpoint, self.model = path / "checkpoint.pt", path / "model.safetensors"
         self.predictions, self.result = path / "predictions.csv", path / "result.json"
+        self.features = path / "features.npz"
 
     @classmethod
     def of(cls, cfg: Config) -> "RunFolder":

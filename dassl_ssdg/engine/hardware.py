@@ -27,7 +27,7 @@ def choose_precision(wanted: str, device: torch.device) -> str:
 def set_precision(module: nn.Module, precision: str) -> None:
     for child in module.modules():
         if isinstance(child, Network | StyleEngine):
-            child.bfloat16 = precision == "bf16"
+            child.mixed_precision = precision == "bf16"
 
 
 def seed_torch(seed: int, device: torch.device) -> None:

@@ -128,7 +128,7 @@ class Loop:
         begin_step(self._parts, self.cfg.SEED, step, self.journal.step / self.data.total_steps)
 
     def _update(self, batch: Batch) -> dict[str, Tensor]:
-        values = {}
+        values: dict[str, Tensor] = {}
         for module, losses in self.trainer.updates(batch):
             learners = [parameter for parameter in module.parameters() if parameter.requires_grad]
             torch.stack(list(losses.values())).sum().backward(inputs=learners)

@@ -7,6 +7,7 @@ from dassl_ssdg.config import flat_values
 from dassl_ssdg.engine.folder import Result, RunFolder
 from dassl_ssdg.engine.run_data import RunData
 from dassl_ssdg.evaluation.evaluator import Evaluator
+from dassl_ssdg.evaluation.feature_sample import write_feature_sample
 from dassl_ssdg.modeling.model_file import Model
 
 FORMAT = 1
@@ -17,6 +18,7 @@ def score_model(model: Model, data: RunData, folder: RunFolder) -> Result:
     cfg = data.cfg
     evaluator = Evaluator(model.network, model.classes, cfg)
     training_sets = [data.labeled, data.pool] if "background" in cfg.TEST.SHIFTS else []
+    write_feature_sample(folder.features, model.network, [data.val, data.test])
     return {
         "format": FORMAT,
         "version": __version__,

@@ -40,7 +40,7 @@ class Evaluator:
         for column in self.cfg.TEST.GROUP_BY:
             if column not in columns:
                 raise InputError(
-                    f"TEST.GROUP_BY: the test set has no column '{column}'. {suggest(column, sorted(columns))}"
+                    f"TEST.GROUP_BY: there is no column '{column}'. {suggest(column, sorted(columns))}"
                 )
 
     def brief(self, images: ImageSet) -> Scores:

@@ -70,6 +70,7 @@ class TimmBackbone(Backbone):
     """A timm model with its weights from the Hugging Face hub, or from the local file `weights`."""
 
     model_name: str
+    model: Any
 
     def __init__(self, image_size: Sequence[int], pretrained: bool = True, weights: str = "") -> None:
         super().__init__()
@@ -79,9 +80,9 @@ class TimmBackbone(Backbone):
         with torch.device("meta"):
             outline: Any = create()
         # Transformers are built for one image size, and their pretrained positions are resampled to it.
-        sized = {"img_size": tuple(image_size)} if outline.pretrained_cfg.get("fixed_input_size") else {}
+        sized: Any = {"img_size": tuple(image_size)} if outline.pretrained_cfg.get("fixed_input_size") else {}
         try:
-            self.model: Any = create(pretrained=pretrained and not weights, **sized)
+            self.model = create(pretrained=pretrained and not weights, **sized)
         except Exception as error:  # the hub's client and timm raise many kinds
             raise InputError(
                 f"Cannot get {self.model_name} with its weights: {error}\nGive a local file as "
@@ -133,7 +134,7 @@ BACKBONE_REGISTRY.fallback = _timm_entry
 def load_weights(model: nn.Module, path: Path, classifiers: str | Sequence[str] = ()) -> None:
     """Fills every layer from a state dict, or refuses. Only the file's classifier may be left over."""
     try:
-        state = (
+        state: Any = (
             load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
         )
         state = state.get("state_dict", state)

@@ -13,12 +13,13 @@ from dassl_ssdg.modeling.norms import Group, Norm
 from dassl_ssdg.modeling.outputs import Features, Homes, Prediction, Purpose, own_rows
 from dassl_ssdg.modeling.passes import CPU_PASS_PIXELS, StageHook, Trip, pack, run_pass
 from dassl_ssdg.modeling.tasks import Block, Tasks, View, runs
+from dassl_ssdg.modeling.tiny_maps import use_tiny_map_convolutions
 
 
 class Network(nn.Module):
     """Takes images in [0, 1] and normalises them itself.
 
-    With `bfloat16` set, the backbone trains under autocast. The head and all evaluation stay in float32.
+    With `mixed_precision`, the backbone trains in bfloat16. The head and all evaluation stay in float32.
     """
 
     mean: Tensor
@@ -29,14 +30,15 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
         norm.install(backbone, tasks)
+        use_tiny_map_convolutions(backbone)
         self.backbone, self.norm, self.head, self.tasks, self.frozen = backbone, norm, head, tasks, frozen
         self.has_local_tasks = bool(tasks.names) and (norm.per_task or head.per_task)
-        self.bfloat16 = False
+        self.mixed_precision = False
         self.register_buffer("mean", torch.tensor(backbone.pixel_mean).view(1, 3, 1, 1))
         self.register_buffer("std", torch.tensor(backbone.pixel_std).view(1, 3, 1, 1))
         if frozen:
             backbone.requires_grad_(False).eval()
-        backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        backbone.to(memory_format=torch.channels_last)
 
     def train(self, mode: bool = True) -> "Network":
         super().train(mode)
@@ -44,7 +46,7 @@ class Network(nn.Module):
         return self
 
     def autocast(self, enabled: bool = True) -> torch.autocast:
-        return torch.autocast(self.mean.device.type, torch.bfloat16, enabled=enabled and self.bfloat16)
+        return torch.autocast(self.mean.device.type, torch.bfloat16, enabled=enabled and self.mixed_precision)
 
     def forward(self, images: Tensor) -> Tensor:
         """The global task's logits: all that a simple trainer needs."""
@@ -74,9 +76,9 @@ class Network(nn.Module):
             predictions.append(self.head(features, purpose))
         return predictions
 
-    def embed(self, view: View) -> Tensor:
+    def embed(self, view: View, purpose: Purpose = "pseudo_label") -> Tensor:
         """The global task's features, `[B, D]`, without moving any running statistic."""
-        return self._run([self._global_trip(view, tracked=False)], "pseudo_label", ())[0]
+        return self._run([self._global_trip(view, tracked=False)], purpose, ())[0]
 
     def _homes(self, view: View) -> Homes:
         return runs(view.blocks, self.tasks.home) if self.has_local_tasks else []

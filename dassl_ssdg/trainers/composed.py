@@ -72,7 +72,7 @@ class ComposedTrainer(Trainer):
         if self.pseudo_labeler and self.pseudo_labeler.needs_local_tasks and not self.network.has_local_tasks:
             raise InputError(
                 "This pseudo-labeler joins local and global predictions, but there are no local tasks. Set "
-                "MODEL.NORM.NAME independent_bn, MODEL.HEAD.NAME multi_task or TRAINER.PSEUDO_LABELER.NAME weak_view."
+                "MODEL.NORM independent_bn, MODEL.HEAD multi_task or TRAINER.PSEUDO_LABELER weak_view."
             )
         for name in self.views_read():
             self.views.check(name)

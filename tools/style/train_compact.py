@@ -158,7 +158,7 @@ def main() -> None:
     parser.add_argument("--styles", type=Path, required=True, help="folder with art/ and medical/")
     parser.add_argument("--photos", type=Path, required=True, help="folder of photographs")
     parser.add_argument("--output", type=Path, required=True, help="the .safetensors file to write")
-    parser.add_argument("--steps", type=int, default=14000)
+    parser.add_argument("--steps", type=int, default=10000)
     parser.add_argument("--pictures", type=int, default=8192)
     parser.add_argument("--batch-size", type=int, default=8)
     parser.add_argument("--lr", type=float, default=1.5e-3)

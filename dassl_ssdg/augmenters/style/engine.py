@@ -18,11 +18,11 @@ class StyleEngine(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("_device_marker", torch.empty(0), persistent=False)
-        self.bfloat16 = False
+        self.mixed_precision = False
 
     def autocast(self) -> torch.autocast:
         """The precision that the run has chosen for this engine."""
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed_precision)
 
     @property
     def device(self) -> torch.device:

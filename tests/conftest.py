@@ -1,0 +1,32 @@
+import pytest
+import torch
+from toy import Toy
+
+from dassl_ssdg.data.cache import CACHE_VARIABLE
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(CACHE_VARIABLE, str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        # The networks are tiny, so threads only get in each other's way; child processes must agree.
+        patch.setenv("OMP_NUM_THREADS", "1")
+        torch.set_num_threads(1)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def toy(tmp_path_factory):
+    """Shared by all tests, so never change it."""
+    return Toy(tmp_path_factory.mktemp("toy"))
+
+
+@pytest.fixture
+def own_toy(tmp_path):
+    return Toy(tmp_path / "data")

@@ -1,0 +1,81 @@
+"""A tiny dataset in the layout of PACS, and a protocol that trains on it in a moment."""
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from safetensors.torch import load_file
+
+from dassl_ssdg import api
+from dassl_ssdg.data.readers.pacs import CLASSES, DOMAINS
+from dassl_ssdg.engine.run import prepare
+from dassl_ssdg.engine.run_data import RunData
+
+PROTOCOL = """
+DATASET: {{NAME: PACS, ROOT: '{root}', LABELS_PER_CLASS: 1, TARGET_DOMAINS: [sketch]}}
+INPUT: {{SIZE: 16}}
+MODEL: {{BACKBONE: {{NAME: small_cnn, WIDTH: 4}}}}
+DATALOADER: {{TRAIN_X: {{BATCH_SIZE: 9}}, TRAIN_U: {{BATCH_SIZE: 12}}}}
+OPTIM: {{LR: 0.02}}
+TRAIN: {{MAX_STEPS: 3, PRECISION: fp32}}
+TRAINER: {{VIEWS: {{strong: {{cutout: {{SIZE: 4}}}}}}}}
+USE_CUDA: off
+"""
+STEPS_PER_EPOCH = 5
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+def write_image(path, seed, shade=0):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(
+        np.random.default_rng(seed).integers(shade, shade + 90, (20, 24, 3), dtype=np.uint8)
+    ).save(path)
+
+
+class Toy:
+    """Four training images and one validation image of each class in each domain."""
+
+    def __init__(self, root):
+        self.root, self.images, self.lists = root, root / "pacs/images", root / "pacs/splits"
+        self.lists.mkdir(parents=True)
+        for place, domain in enumerate(DOMAINS):
+            for portion, numbers in {"train": range(4), "crossval": [4]}.items():
+                lines = []
+                for label, name in enumerate(CLASSES):
+                    for number in numbers:
+                        path = f"{domain}/{name}/{number}.png"
+                        write_image(self.images / path, (place, label, number), 25 * label)
+                        lines.append(f"{path} {label + 1}\n")
+                (self.lists / f"{domain}_{portion}_kfold.txt").write_text("".join(lines))
+        self.file = root / "toy.yaml"
+        self.file.write_text(PROTOCOL.format(root=root))
+
+    def config(self, trainer="FixMatch", settings=None):
+        return api.make_config(trainer, self.file, settings)
+
+    def loop(self, trainer="FixMatch", settings=None):
+        return prepare(RunData(self.config(trainer, settings)))
+
+    def train(self, folder, trainer="FixMatch", settings=None):
+        return api.train(self.config(trainer, {"OUTPUT_DIR": str(folder)} | (settings or {})), quiet=True)
+
+    def flags(self, folder, trainer="FixMatch"):
+        return ["--trainer", trainer, "--dataset-config-file", str(self.file), "--output-dir", str(folder)]
+
+
+def weights(folder):
+    return load_file(folder / "model.safetensors")
+
+
+def same(one, other):
+    return one.keys() == other.keys() and all(torch.equal(one[name], other[name]) for name in one)
+
+
+def trained(loop, steps=2):
+    for _ in range(steps):
+        loop.step()
+    return loop.network.state_dict()
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}

@@ -1,0 +1,147 @@
+import itertools
+from functools import cache
+from pathlib import Path
+
+import pytest
+import torch
+from toy import same, trained
+
+from dassl_ssdg.augmenters.style import vgg, vgg_weights
+from dassl_ssdg.config import schema
+from dassl_ssdg.errors import InputError
+from dassl_ssdg.registry import AUGMENTER_REGISTRY
+
+NO_PSEUDO_LABELS = "no loss reads pseudo-labels"
+NOTHING_TO_FILTER = "this run makes no pseudo-labels"
+NEEDS_PSEUDO_LABELS = "needs pseudo-labels"
+NO_LOCAL_TASKS = "there are no local tasks"
+NOTHING_RESTYLED = "no view that this run reads is restyled"
+REFUSALS = [NO_PSEUDO_LABELS, NOTHING_TO_FILTER, NEEDS_PSEUDO_LABELS, NO_LOCAL_TASKS, NOTHING_RESTYLED]
+
+PLACES = {key: slot.registry for key, slot in schema.SLOTS.items() if key != "DATASET"} | schema.SWITCHES
+PLACES["TRAINER.VIEWS.weak"] = AUGMENTER_REGISTRY
+PARTS = [(place, entry.name) for place, registry in PLACES.items() for entry in registry]
+PAIRS = [pair for pair in itertools.combinations(PARTS, 2) if not (pair[0][0] == pair[1][0] in schema.SLOTS)]
+
+
+@pytest.fixture(autouse=True)
+def random_vgg(monkeypatch):
+    monkeypatch.setattr(vgg, "read_convolutions", lambda path: random_convolutions(path.name))
+
+
+@cache
+def random_convolutions(name):
+    return {
+        index: (torch.randn(outputs, inputs, side, side) / (inputs * side**2) ** 0.5, torch.zeros(outputs))
+        for index, (outputs, inputs, side) in vgg_weights.LAYOUTS[name].items()
+    }
+
+
+def settings_of(pair):
+    settings = {}
+    for place, name in pair:
+        settings |= {place: name} if place in schema.SLOTS else {f"{place}.{name}": "on"}
+    if "MODEL.BACKBONE" in settings:
+        settings["MODEL.BACKBONE.PRETRAINED"] = False
+    return settings
+
+
+def is_refused(cfg, pair):
+    """The documented rules, stated again from the config alone."""
+    places, names = zip(*pair)
+    trainer = cfg.TRAINER
+    if trainer.NAME == "Supervised":
+        needs_labeler = {"TRAINER.PSEUDO_LABELER", "TRAINER.FILTERS", "TRAINER.STYLE_ENGINE"} & set(places)
+        return bool(needs_labeler) or any(name.endswith("consistency") for name in names)
+    split_by_task = cfg.MODEL.NORM.NAME == "independent_bn" or cfg.MODEL.HEAD.NAME in (
+        "multi_task",
+        "attention_fusion",
+    )
+    return trainer.PSEUDO_LABELER.NAME == "local_global" and not split_by_task
+
+
+@pytest.mark.parametrize("pair", PAIRS, ids=lambda pair: "+".join(name for _, name in pair))
+def test_every_pair_of_parts_trains_or_is_a_documented_refusal(toy, pair):
+    settings = settings_of(pair)
+    trainer = settings.pop("TRAINER", "FixMatch")
+    if is_refused(toy.config(trainer, settings), pair):
+        with pytest.raises(InputError, match="|".join(REFUSALS)):
+            toy.loop(trainer, settings)
+        if trainer == "Supervised":
+            return
+        # local_global must still train with the other part, once it has its local tasks.
+        settings |= (
+            {"MODEL.HEAD": "multi_task"} if "MODEL.NORM" in settings else {"MODEL.NORM": "independent_bn"}
+        )
+    loop = toy.loop(trainer, settings)
+    before = loop.network.head.class_weights.clone()
+    assert all(value.isfinite() for value in loop.step().values())
+    assert loop.network.head.class_weights.isfinite().all()
+    assert not torch.equal(loop.network.head.class_weights, before)
+    probabilities = loop.evaluator.predict([loop.data.test.images.take(torch.arange(2))])[
+        loop.evaluator.fusion
+    ]
+    assert probabilities.sum(1) == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize("message", REFUSALS)
+def test_the_refusals_are_documented(message):
+    assert message in (Path(__file__).parents[2] / "docs/combining.md").read_text("utf-8")
+
+
+FOUR_PARTS = {
+    "MODEL.NORM.NAME": "independent-BN",
+    "MODEL.HEAD.NAME": "attention-fusion",
+    "TRAINER.FILTERS.entropy": "on",
+    "TRAINER.FILTERS.prototype_conformity": "on",
+}
+
+
+@pytest.mark.parametrize("dropped", FOUR_PARTS)
+def test_dropping_any_of_the_four_founding_parts_changes_the_model(toy, dropped):
+    whole = FOUR_PARTS | {"TRAINER.FILTERS.confidence": "off"}
+    fewer = {key: value for key, value in whole.items() if key != dropped}
+    first_layers = [
+        trained(toy.loop("FixMatch", each))["backbone.model.0.0.weight"] for each in (whole, fewer)
+    ]
+    assert not torch.equal(*first_layers)
+
+
+def test_stylematchs_variants_differ_and_v4_is_fixmatch(toy):
+    keep_all = {"TRAINER.FILTERS.confidence.THRESHOLD": 0}
+    no_style = {"TRAINER.LOSSES.style_consistency": "off"}
+    variants = [{}, {"TRAINER.LOSSES.consistency": "off"}, no_style, no_style | {"MODEL.HEAD": "linear"}]
+    models = [trained(toy.loop("StyleMatch", keep_all | variant)) for variant in variants]
+    assert not any(same(*pair) for pair in itertools.combinations(models, 2))
+    assert same(models[3], trained(toy.loop("FixMatch", keep_all)))
+
+
+def test_a_part_with_no_weight_leaves_every_other_draw_as_it_was(toy):
+    keep_all = {"TRAINER.FILTERS.confidence.THRESHOLD": 0}
+    idle = {
+        "TRAINER.LOSSES.supervised_contrastive.WEIGHT": 0,
+        "TRAINER.LOSSES.prototype_conformity.WEIGHT": 0,
+    }
+    assert same(trained(toy.loop("StyleMatch", keep_all)), trained(toy.loop("StyleMatch", keep_all | idle)))
+
+
+@pytest.mark.parametrize("trainer", ["FixMatch", "StyleMatch", "MultiMatch", "MultiStyle-SSDG"])
+def test_one_source_domain_trains(toy, trainer, tmp_path):
+    assert toy.train(tmp_path, trainer, {"DATASET.SOURCE_DOMAINS": "photo"})["test"]["count"] == 35
+
+
+@pytest.mark.parametrize(
+    ("trainer", "settings"),
+    [
+        ("FixMatch", {"TEST.FUSION": "max"}),
+        ("FixMatch", {"TRAINER.TASKS": "domains"}),
+        ("FixMatch", {"TRAINER.VIEWS.extra": "cutout"}),
+        ("FixMatch", {"TRAINER.EMA_DECAY": 0.5}),
+        ("FixMatch", {"TRAINER.STYLED_DOMAINS.STRENGTH": 1}),
+        ("FixMatch", {"OPTIM.NAME": "adam", "OPTIM.SGD_NESTEROV": True}),
+        ("FixMatch", {"TEST.SELECTION_METRIC": "macro_f1"}),
+    ],
+)
+def test_a_setting_with_no_effect_is_refused(toy, trainer, settings):
+    with pytest.raises(InputError, match="would have no effect"):
+        toy.loop(trainer, settings)
