@@ -25,9 +25,8 @@ def make_config(
     plugins: Sequence[str] = (),
 ) -> Config:
     """`dataset` is a dataset config file or a bundled one's name; `overrides` maps dotted keys to values."""
-    load_plugins(plugins)
     named = {"TRAINER.NAME": trainer} if trainer else {}
-    return load_config(ConfigSources(str(dataset), str(config_file), [named, overrides or {}]))
+    return load_config(ConfigSources(str(dataset), str(config_file), [named, overrides or {}], plugins))
 
 
 def check(cfg: Config) -> str:

@@ -1,12 +1,20 @@
 """Pillow's colour operations with an amount for each image; `amounts` is `[B, 1, 1, 1]`."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
-from torchvision.transforms.v2 import functional as kernels
 
 from dassl_ssdg.augmenters.base import Augmenter, per_image
 from dassl_ssdg.options import Fraction
 from dassl_ssdg.registry import AUGMENTER_REGISTRY
+
+
+def kernels() -> Any:
+    """torchvision's, imported late: that takes longer than all else that planning a study needs."""
+    from torchvision.transforms.v2 import functional
+
+    return functional
 
 
 def brightness(images: Tensor, amounts: Tensor) -> Tensor:
@@ -14,16 +22,16 @@ def brightness(images: Tensor, amounts: Tensor) -> Tensor:
 
 
 def saturation(images: Tensor, amounts: Tensor) -> Tensor:
-    return torch.lerp(kernels.rgb_to_grayscale(images), images, amounts).clamp_(0, 1)
+    return torch.lerp(kernels().rgb_to_grayscale(images), images, amounts).clamp_(0, 1)
 
 
 def contrast(images: Tensor, amounts: Tensor) -> Tensor:
-    grey = kernels.rgb_to_grayscale(images).mean((2, 3), keepdim=True)
+    grey = kernels().rgb_to_grayscale(images).mean((2, 3), keepdim=True)
     return torch.lerp(grey, images, amounts).clamp_(0, 1)
 
 
 def sharpness(images: Tensor, amounts: Tensor) -> Tensor:
-    return torch.lerp(kernels.adjust_sharpness(images, 0), images, amounts).clamp_(0, 1)
+    return torch.lerp(kernels().adjust_sharpness(images, 0), images, amounts).clamp_(0, 1)
 
 
 def posterize(images: Tensor, bits: Tensor) -> Tensor:
@@ -36,7 +44,7 @@ def solarize(images: Tensor, thresholds: Tensor) -> Tensor:
 
 
 def equalize(images: Tensor, amounts: Tensor) -> Tensor:
-    return kernels.equalize((images * 255).round_().to(torch.uint8)) / 255
+    return kernels().equalize((images * 255).round_().to(torch.uint8)) / 255
 
 
 def autocontrast(images: Tensor, amounts: Tensor) -> Tensor:
@@ -72,4 +80,4 @@ class RandomGrayscale(Augmenter):
         self.probability = probability
 
     def forward(self, images: Tensor, domains: Tensor) -> Tensor:
-        return self.sometimes(images, self.probability, lambda chosen: kernels.rgb_to_grayscale(chosen, 3))
+        return self.sometimes(images, self.probability, lambda chosen: kernels().rgb_to_grayscale(chosen, 3))

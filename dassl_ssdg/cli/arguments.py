@@ -83,9 +83,8 @@ def pair_settings(words: Sequence[str]) -> dict[str, str]:
 
 
 def config_sources(options: argparse.Namespace) -> "ConfigSources":
-    from dassl_ssdg import api
+    from dassl_ssdg import builtin  # noqa: F401 (registers the components)
     from dassl_ssdg.config import ConfigSources
 
-    api.load_plugins(options.plugin)
     overrides = [flag_settings(options), pair_settings(options.pairs)]
-    return ConfigSources(options.dataset_config_file, options.config_file, overrides)
+    return ConfigSources(options.dataset_config_file, options.config_file, overrides, options.plugin)

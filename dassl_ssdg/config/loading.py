@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from dassl_ssdg.config.layers import Layer, find_config, flatten, parse_yaml, re
 from dassl_ssdg.config.merging import Merger, slot_named_by
 from dassl_ssdg.config.node import FORMAT, Config, make_node
 from dassl_ssdg.errors import InputError
+from dassl_ssdg.plugins import load_plugins
 from dassl_ssdg.registry import TRAINER_REGISTRY, Entry
 
 
@@ -19,6 +21,7 @@ class ConfigSources:
     dataset_file: str = ""
     config_file: str = ""
     overrides: Sequence[Mapping[str, Any]] = field(default_factory=tuple)
+    plugins: Sequence[str] = ()
 
     def file_layers(self) -> list[Layer]:
         names = filter(None, (self.dataset_file, self.config_file))
@@ -29,6 +32,7 @@ class ConfigSources:
 
 
 def load_config(sources: ConfigSources) -> Config:
+    load_plugins(sources.plugins)
     files, overrides = sources.file_layers(), sources.override_layers()
     in_files, trainer = _named_trainer(files), _named_trainer(overrides)
     if in_files and trainer and in_files != trainer:
@@ -55,6 +59,7 @@ def restore_config(text: str, origin: str, changes: Sequence[Layer] = ()) -> Con
     return resolve([stored, *changes], trainer)
 
 
+@cache
 def recipe_config(name: str) -> Config:
     """What a trainer's name alone sets."""
     trainer = TRAINER_REGISTRY.get(name)

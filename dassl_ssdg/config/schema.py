@@ -59,6 +59,9 @@ KEYS = {
     "TRAINER.STYLED_DOMAINS.STRENGTH": Option(Fraction, 0.5, "How far those domains are restyled."),
     "TRAINER.AVERAGING": Option(Literal["none", "ema"], NONE, "Which weights are validated and tested."),
     "TRAINER.EMA_DECAY": Option(Fraction, 0.999, "The moving average's decay."),
+    "TRAINER.ALLOW_IDLE": Option(
+        bool, False, "Accept settings with no effect, as dropping a part may leave."
+    ),
     "TEST.NO_TEST": Option(bool, False, "Train and save only."),
     "TEST.FINAL_MODEL": Option(Literal["last_step", "best_val"], "last_step", "The model that is tested."),
     "TEST.SELECTION_METRIC": Option(Metric, "accuracy", "What best_val and TRAIN.PATIENCE watch."),
@@ -80,6 +83,7 @@ BOOKKEEPING_KEYS = (
     "DATALOADER.TEST.BATCH_SIZE",
     "TRAIN.CHECKPOINT_STEPS",
     "TRAIN.PRINT_FREQ",
+    "TRAINER.ALLOW_IDLE",
 )
 
 

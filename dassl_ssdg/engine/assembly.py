@@ -51,7 +51,8 @@ def build_trainer(data: RunData, initial_weights: bool = True) -> Trainer:
     facts |= {"network": network, "views": _build_views(cfg, facts)}
     trainer: Trainer = build_seeded(registry.TRAINER_REGISTRY, cfg.TRAINER, facts, cfg.SEED)
     trainer.views.keep_only(trainer.views_read())
-    refuse_dead_settings(cfg, trainer, built)
+    if not cfg.TRAINER.ALLOW_IDLE:
+        refuse_dead_settings(cfg, trainer, built)
     return trainer
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from dassl_ssdg.config import Config, differences, digest, dump_config, restore_config
 from dassl_ssdg.data.readers.layout import read_text
@@ -44,6 +44,9 @@ class RunFolder:
 
     def epoch_model(self, epoch: int) -> Path:
         return self.path / f"model-epoch-{epoch}.safetensors"
+
+    def lock(self) -> BaseFileLock:
+        return FileLock(self.path / ".lock")
 
     def stored_config(self) -> Config:
         return restore_config(read_text(self.config), str(self.config))
@@ -80,7 +83,7 @@ class RunFolder:
     @contextmanager
     def claimed(self, cfg: Config, split: dict[str, Any]) -> Iterator[None]:
         """Makes the folder this run's, and keeps other processes out of it."""
-        lock = FileLock(self.path / ".lock")
+        lock = self.lock()
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             lock.acquire(blocking=False)

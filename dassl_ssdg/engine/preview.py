@@ -4,8 +4,6 @@ from pathlib import Path
 
 import torch
 from PIL import Image, ImageDraw
-from torchvision.transforms.v2.functional import to_pil_image
-from torchvision.utils import make_grid
 
 from dassl_ssdg.config import Config
 from dassl_ssdg.engine.assembly import build_trainer
@@ -19,6 +17,9 @@ CELL, CAPTION_WIDTH, GAP = 96, 150, 2
 
 def write_preview(cfg: Config, path: Path, columns: int = 9) -> None:
     """A row of unlabelled images, and below it a row for each view that the run reads."""
+    from torchvision.transforms.v2.functional import to_pil_image
+    from torchvision.utils import make_grid
+
     if path.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise InputError(f"The preview {path} must end in .png or .jpg.")
     data = RunData(cfg)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn import metrics
 
 CALIBRATION_BINS = 15
 Scores = dict[str, Any]
@@ -45,6 +44,8 @@ def full_scores(labels: np.ndarray, probabilities: np.ndarray, classes: Sequence
 
 def macro_auc(labels: np.ndarray, probabilities: np.ndarray) -> float | None:
     """Each class against the rest; None if the labels hold a single class."""
+    from sklearn import metrics
+
     present = np.unique(labels)
     if len(present) < 2:
         return None
@@ -60,11 +61,15 @@ def calibration_error(labels: np.ndarray, probabilities: np.ndarray) -> float:
 
 
 def _confusion(labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    from sklearn import metrics
+
     classes = np.arange(probabilities.shape[1])
     return np.asarray(metrics.confusion_matrix(labels, probabilities.argmax(1), labels=classes))
 
 
 def _per_class(confusion: np.ndarray) -> list[np.ndarray]:
+    from sklearn import metrics
+
     truths, guesses = confusion.nonzero()
     scores = metrics.precision_recall_fscore_support(
         truths,

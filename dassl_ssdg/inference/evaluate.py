@@ -12,6 +12,7 @@ from dassl_ssdg.errors import InputError
 from dassl_ssdg.evaluation.evaluator import Evaluator
 from dassl_ssdg.files import read_json, write_json
 from dassl_ssdg.modeling.model_file import Model, load_model
+from dassl_ssdg.plugins import load_plugins
 
 # Any other key would describe a model that was not trained, or move training images into the test set.
 FREE_KEYS = (
@@ -44,6 +45,7 @@ def find_model(run: Path, epoch: int | None = None) -> Path:
 def evaluate(run: Path, sources: ConfigSources, epoch: int | None = None, quiet: bool = False) -> Result:
     """Writes to OUTPUT_DIR, or to a new folder inside the run's: the run's own files are never replaced."""
     path = find_model(run, epoch)
+    load_plugins(sources.plugins)
     model = load_model(path)
     data = RunData(_evaluation_config(model, path, sources))
     _check(model, data)

@@ -1,4 +1,4 @@
-"""A setting of the whole process, and so made by the command and never by the Python interface."""
+"""A setting of the whole process, and so made only in processes of our own: commands and workers."""
 
 import ctypes
 import platform

@@ -1,0 +1,100 @@
+"""`dassl-ssdg ablate`."""
+
+import argparse
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dassl_ssdg.cli.arguments import add_run_flags, config_sources, pair_settings
+from dassl_ssdg.errors import InputError
+
+if TYPE_CHECKING:
+    from dassl_ssdg.studies.study import Study
+
+
+def add_to(commands: Any) -> None:
+    parser = commands.add_parser("ablate", help="run a study and write its tables", description=run.__doc__)
+    ask = parser.add_argument_group("what to vary").add_mutually_exclusive_group(required=True).add_argument
+    ask("--drop-each-part", action="store_true", help="the full trainer, without each part, and without all")
+    ask("--trainers", nargs="+", metavar="TRAINER", help="a row for each")
+    ask("--sweep", nargs="+", metavar=("KEY", "VALUE"), help="a row for each value of one key")
+    ask("--study", metavar="FILE", help="a study file, or a bundled one's name")
+    add_run_flags(parser)
+    add = parser.add_argument
+    add("--output-dir", dest="folder", type=Path, default=Path("output/studies"), help="default: %(default)s")
+    add("--seeds", nargs="+", type=int, help="by default the study's, or else the config's one")
+    add("--budgets", nargs="+", help="a table for each: '10 per class', '210 labels', 5%% or all")
+    add("--metrics", nargs="+", help="a table for each; by default accuracy")
+    add("--reference", metavar="ROW", help="the row that others are compared with; by default the first")
+    add("--short", action="store_true", help="run a study file on its short protocol")
+    add("--dry-run", action="store_true", help="check every config, list the runs and estimate the time")
+    add("--jobs", type=int, help="runs at once, dividing the cores and GPUs")
+    add("--cluster", choices=["slurm", "local"], help="submit the runs through submitit")
+    add("--cluster-options", nargs="+", default=[], metavar="name=value", help="such as slurm_partition=gpu")
+    add("--no-figures", action="store_true", help="write the tables only")
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    """Trains the runs of a study that are still missing, and writes its tables and report.
+
+    Each of --target-domains is the target in turn; with none named, each domain is.
+    """
+    if (options.short and not options.study) or (options.cluster_options and not options.cluster):
+        raise InputError("--short needs --study, and --cluster-options needs --cluster.")
+    if options.trainers and options.trainer:
+        raise InputError("--trainers replaces --trainer. Give only one of them.")
+    from dassl_ssdg.studies.checking import describe_plan
+    from dassl_ssdg.studies.cluster import Cluster
+    from dassl_ssdg.studies.plan import make_plan
+    from dassl_ssdg.studies.report.text import terminal
+    from dassl_ssdg.studies.running import conduct
+
+    study, folder = _study(options), options.folder.expanduser()
+    if options.dry_run:
+        print(describe_plan(make_plan(study, folder), options.jobs or 1))
+        return 0
+    cluster = (
+        Cluster(options.cluster, dict(map(_cluster_option, options.cluster_options)))
+        if options.cluster
+        else None
+    )
+    conclusion = conduct(study, folder, options.jobs, cluster, not options.no_figures)
+    print(
+        f"\n{terminal([conclusion.section])}\n\nWrote table.md, table.tex, table.csv and report.html in {folder}"
+    )
+    if conclusion.failed:
+        print(
+            f"error: {len(conclusion.failed)} runs failed. The same command tries them again.",
+            file=sys.stderr,
+        )
+    return int(bool(conclusion.failed))
+
+
+def _study(options: argparse.Namespace) -> "Study":
+    from dassl_ssdg.studies import requests
+
+    pairs = {key.upper() for key in pair_settings(options.pairs)}
+    if pairs & {"SEED", "OUTPUT_DIR"} or (options.seeds and options.seed):
+        raise InputError("A study takes its seeds from --seeds alone, and its folder from --output-dir.")
+    seeds = options.seeds or ([options.seed] if options.seed else None)
+    sources = config_sources(argparse.Namespace(**vars(options) | {"seed": None, "target_domains": None}))
+    if options.study:
+        study = requests.from_file(options.study, sources, options.short)
+    elif options.sweep:
+        study = requests.sweep(sources, options.sweep[0], options.sweep[1:])
+    elif options.trainers:
+        study = requests.compare_trainers(sources, options.trainers)
+    else:
+        study = requests.drop_each_part(sources)
+    return requests.narrowed(
+        study, seeds, options.target_domains, options.budgets, options.metrics, options.reference
+    )
+
+
+def _cluster_option(word: str) -> tuple[str, int | str]:
+    name, equals, value = word.partition("=")
+    if not equals:
+        raise InputError(f"The cluster option '{word}' must read name=value.")
+    return name, int(value) if value.isdecimal() else value

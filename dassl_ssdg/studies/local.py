@@ -1,0 +1,101 @@
+"""Running jobs on this machine: in this process, or in workers that each live for many runs."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+
+import torch
+
+from dassl_ssdg.allocator import keep_freed_memory
+from dassl_ssdg.engine.signals import deferred_signals
+from dassl_ssdg.errors import StoppedError
+from dassl_ssdg.studies.job import Job, Outcome
+
+Announce = Callable[[Job, Outcome], None]
+
+
+def run_locally(jobs: Sequence[Job], workers: int, announce: Announce) -> None:
+    """A run that another process holds is put off to the end, and then waited for."""
+    busy: list[Job] = []
+
+    def note(job: Job, outcome: Outcome) -> None:
+        if outcome == "busy":
+            busy.append(job)
+        else:
+            announce(job, outcome)
+
+    if workers > 1 and len(jobs) > 1:
+        _run_in_workers(list(jobs), min(workers, len(jobs)), note)
+    else:
+        for job in jobs:
+            note(job, job())
+    while busy:
+        job = busy.pop(0)
+        job.wait_for_folder()
+        note(job, job())
+
+
+class Worker:
+    """A pool of one process, so that a crash, such as running out of memory, costs only its own run."""
+
+    def __init__(self, rank: int, count: int) -> None:
+        self.share = (rank, max(1, torch.get_num_threads() // count))
+        self.restart()
+
+    def restart(self) -> None:
+        self.pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_worker, self.share)
+        self.pid = self.pool.submit(os.getpid)
+
+
+def _run_in_workers(waiting: list[Job], count: int, note: Announce) -> None:
+    idle = [Worker(rank, count) for rank in range(count)]
+    running: dict[Future[Outcome], tuple[Worker, Job]] = {}
+    workers, stopping = list(idle), False
+    with deferred_signals() as signals:
+        try:
+            while running or (waiting and not signals):
+                while idle and waiting and not signals:
+                    worker, job = idle.pop(), waiting.pop(0)
+                    running[worker.pool.submit(job)] = worker, job
+                if signals and not stopping:
+                    stopping = True
+                    for worker, _ in running.values():
+                        if not worker.pid.exception():
+                            os.kill(worker.pid.result(), signal.SIGTERM)  # it saves its run first
+                for future in wait(running, 0.2, FIRST_COMPLETED).done:
+                    worker, job = running.pop(future)
+                    idle.append(worker)
+                    if not future.exception():
+                        note(job, future.result())
+                    elif not signals:
+                        note(
+                            job,
+                            job.fail(f"Its process ended, perhaps for lack of memory: {future.exception()}"),
+                        )
+                        if isinstance(future.exception(), BrokenProcessPool):
+                            worker.restart()
+        finally:
+            for worker in workers:
+                worker.pool.shutdown(wait=not running, cancel_futures=True)
+    if signals:
+        raise StoppedError("Stopped. The same command goes on with the study.", signals[0])
+
+
+def _start_worker(rank: int, threads: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    keep_freed_memory()
+    torch.set_num_threads(threads)
+    if torch.cuda.is_available():
+        torch.cuda.set_device(rank % torch.cuda.device_count())
+
+
+def _exit_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)

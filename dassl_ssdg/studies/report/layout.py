@@ -1,0 +1,104 @@
+"""Which run fills which cell of a table. A study's folder keeps this under studies/."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from filelock import FileLock
+
+from dassl_ssdg.errors import InputError
+from dassl_ssdg.files import read_json, write_json
+from dassl_ssdg.seeding import derive_seed
+
+FORMAT = 1
+AVERAGE = "average"
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`run` is a folder within the report's; `fusion` is `auto` for the run's own."""
+
+    row: str
+    budget: str
+    target: str
+    seed: int
+    run: str
+    fusion: str = "auto"
+
+    @property
+    def label(self) -> str:
+        return ", ".join(filter(None, (self.row, self.budget, self.target, f"seed {self.seed}")))
+
+
+@dataclass(frozen=True)
+class Line:
+    """A row. Each of `published` is a budget, a metric, a target and the number."""
+
+    name: str
+    parts: list[str]
+    published: list[tuple[str, str, str, float]] = field(default_factory=list)
+    series: str = ""
+    value: str = ""
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    title: str
+    lines: list[Line]
+    cells: list[Cell]
+    budgets: list[str]
+    targets: list[str]
+    seeds: list[int]
+    metrics: list[str]
+    reference: str
+    swept: str = ""
+    published_in: str = ""
+    notes: list[str] = field(default_factory=list)
+
+
+def file_name(name: str, title: str) -> str:
+    """The title tells what was changed, so a study under other settings does not replace this one."""
+    return f"{re.sub(r'[^A-Za-z0-9_]+', '-', name)[:60]}-{derive_seed(title) % 16**8:08x}"
+
+
+def target_label(domains: Sequence[str]) -> str:
+    label = " + ".join(domains) or "test"
+    return f"{label} (domain)" if label == AVERAGE else label
+
+
+@contextmanager
+def editing(folder: Path) -> Iterator[None]:
+    """One process at a time writes a folder's tables."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / ".report.lock"):
+            yield
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
+
+
+def save_layout(folder: Path, layout: Layout) -> None:
+    with editing(folder):
+        (folder / "studies").mkdir(exist_ok=True)
+        write_json(folder / "studies" / f"{layout.name}.json", {"format": FORMAT} | asdict(layout))
+
+
+def load_layouts(folder: Path) -> list[Layout]:
+    return [_load(path) for path in sorted((folder / "studies").glob("*.json"))]
+
+
+def _load(path: Path) -> Layout:
+    content = read_json(path)
+    if content.pop("format", None) != FORMAT:
+        raise InputError(f"{path} is not a study of this version of dassl_ssdg.")
+    try:
+        lines, cells = (
+            [Line(**each) for each in content["lines"]],
+            [Cell(**each) for each in content["cells"]],
+        )
+        return Layout(**content | {"name": path.stem, "lines": lines, "cells": cells})
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged ({error!r}). Run its study again to rewrite it.") from error

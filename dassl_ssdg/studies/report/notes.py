@@ -1,0 +1,95 @@
+"""What a reviewer would want said under a table."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from dassl_ssdg.studies.report.layout import Cell, Layout
+from dassl_ssdg.studies.report.runs import Run, dig
+
+MAX_NAMED = 12
+
+
+def _length(run: Run) -> Any:
+    """Early stopping is part of a method's result, so the planned length is what must be equal."""
+    if run.config.get("TRAIN.PATIENCE"):
+        return f"up to {run.config['TRAIN.MAX_STEPS'] or str(run.config['OPTIM.MAX_EPOCH']) + ' epochs'}"
+    return run.result["steps"]
+
+
+def _keys(*keys: str) -> Callable[[Run], str]:
+    return lambda run: " ".join(str(run.config[key]) for key in keys if run.config.get(key) is not None)
+
+
+def _backbone(run: Run) -> str:
+    flags = {
+        " frozen": run.config.get("MODEL.BACKBONE.FROZEN"),
+        " untrained": run.config.get("MODEL.BACKBONE.PRETRAINED") is False,
+    }
+    return _keys("MODEL.BACKBONE.NAME", "MODEL.BACKBONE.WEIGHTS")(run).strip() + "".join(
+        filter(flags.get, flags)
+    )
+
+
+def _selection(run: Run) -> str:
+    selection = run.result.get("selection") or {}
+    rules = {"last_step": "the last", "epoch": f"that of epoch {selection.get('epoch')}"}
+    best = f"the best by {selection.get('metric')} on source validation, whose labels are beyond the budget"
+    return (rules | {"best_val": best}).get(selection.get("rule", ""), "not recorded")
+
+
+BUDGETS: dict[str, Callable[[Run], Any]] = {
+    "steps": _length,
+    "labels": lambda run: dig(run.result, "split", "labeled"),
+    "source domains": lambda run: ", ".join(run.result["source_domains"]),
+    "backbone": _backbone,
+    "image size": _keys("INPUT.SIZE"),
+    "batch": _keys("DATALOADER.TRAIN_X.BATCH_SIZE", "DATALOADER.TRAIN_U.BATCH_SIZE"),
+    "optimiser": _keys("OPTIM.NAME", "OPTIM.LR", "OPTIM.HEAD_LR"),
+    "precision": lambda run: run.result.get("precision"),
+    "selection rule": _selection,
+}
+
+
+def protocol_note(layout: Layout) -> str:
+    note = "Mean ± sample deviation over seeds (n)."
+    if layout.targets[1:]:
+        note += " The average is over targets, for the seeds that have them all."
+    if layout.lines[1:]:
+        note += (
+            f" Differences are from '{layout.reference}', paired by seed and split, with a 95% t interval and a"
+            " Holm-corrected p-value. Wins counts the paired runs that beat it."
+        )
+    return note
+
+
+def fairness_notes(layout: Layout, runs: Mapping[Cell, Run]) -> list[str]:
+    """The selection rule, and every way in which rows that stand side by side had unequal means."""
+    rules = dict.fromkeys(map(_selection, runs.values()))
+    notes = [f"The model tested is {', or '.join(rules)}."] if rules else []
+    for aspect, read in BUDGETS.items():
+        columns: dict[tuple[str, str], dict[Any, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
+        for cell, run in runs.items():
+            columns[cell.budget, cell.target][read(run)][cell.row] = None
+        for (_, target), groups in columns.items():
+            if len(groups) > 1:
+                listed = "; ".join(f"{value} ({_some(list(rows), ', ')})" for value, rows in groups.items())
+                notes.append(f"Unequal {aspect}{f' on {target}' if layout.targets[1:] else ''}: {listed}.")
+                break
+    return notes
+
+
+def gap_notes(failures: Mapping[Cell, str]) -> list[str]:
+    """`failures` holds each unfinished cell, with the reason if it failed."""
+    failed = [f"{cell.label} ({reason})" for cell, reason in failures.items() if reason]
+    missing = [cell.label for cell, reason in failures.items() if not reason]
+    return [
+        f"{kind} runs: {_some(each, '; ')}."
+        for kind, each in {"Failed": failed, "Missing": missing}.items()
+        if each
+    ]
+
+
+def _some(names: list[str], separator: str) -> str:
+    rest = f" and {len(names) - MAX_NAMED} more" if names[MAX_NAMED:] else ""
+    return separator.join(names[:MAX_NAMED]) + rest

@@ -1,0 +1,97 @@
+"""The ways to ask for a study: a file, or one of three common questions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from dassl_ssdg.config import ConfigSources, flat_values, load_config
+from dassl_ssdg.config.layers import flatten
+from dassl_ssdg.config.schema import BOOKKEEPING_KEYS, KEYS
+from dassl_ssdg.errors import InputError
+from dassl_ssdg.options import coerce, describe
+from dassl_ssdg.studies.parts import rows_without_each_part
+from dassl_ssdg.studies.study import Row, Study
+from dassl_ssdg.studies.study_file import read_study
+
+# Changing these leaves a study comparable with its paper.
+HARMLESS_KEYS = (*BOOKKEEPING_KEYS, "DATASET.ROOT", "USE_CUDA", "TRAIN.PRECISION")
+
+
+def drop_each_part(sources: ConfigSources) -> Study:
+    values = flat_values(load_config(sources))
+    title = _titled(f"{values['TRAINER.NAME']} without each part", sources)
+    return Study("drop-each-part", title, sources, rows_without_each_part(values))
+
+
+def compare_trainers(sources: ConfigSources, trainers: Sequence[str]) -> Study:
+    rows = [Row(name, [{"TRAINER.NAME": name}]) for name in trainers]
+    return Study(
+        "trainers", _titled(", ".join(trainers) if len(trainers) < 4 else "Trainers", sources), sources, rows
+    )
+
+
+def sweep(sources: ConfigSources, key: str, values: Sequence[Any]) -> Study:
+    return Study("sweep", _titled(f"Sweep of {key}", sources, "TRAINER.NAME"), sources, grid={key: values})
+
+
+def from_file(name: str, given: ConfigSources, short: bool = False) -> Study:
+    """What the user gives is laid over the file's settings, and under each row's."""
+    study = read_study(name, short)
+    own = study.sources
+    sources = ConfigSources(
+        given.dataset_file or own.dataset_file,
+        given.config_file or own.config_file,
+        [*own.overrides, *given.overrides],
+        [*given.plugins, *own.plugins],
+    )
+    shown = replace(given, dataset_file=given.dataset_file or (own.dataset_file if short else ""))
+    study = replace(study, sources=sources, title=_titled(study.title, shown, "TRAINER.NAME"))
+    if shown.dataset_file or shown.config_file or _changes(given, "TRAINER.NAME"):
+        return without_published(study)
+    return study
+
+
+def narrowed(
+    study: Study,
+    seeds: Sequence[Any] | None = None,
+    targets: Sequence[str] | None = None,
+    budgets: Sequence[str] | None = None,
+    metrics: Sequence[str] | None = None,
+    reference: str | None = None,
+) -> Study:
+    """The study with those of its lists replaced that are given."""
+    try:
+        seeds = [coerce(seed, KEYS["SEED"].kind) for seed in seeds or study.seeds]
+    except ValueError as error:
+        raise InputError(f"A seed must be {describe(KEYS['SEED'].kind)}, not {error}.") from error
+    # A published average is over the paper's targets, and its numbers are for the paper's budgets and metrics.
+    study = without_published(study) if targets or budgets or metrics else study
+    return replace(
+        study,
+        seeds=seeds,
+        targets=targets or study.targets,
+        budgets=budgets or study.budgets,
+        metrics=metrics or study.metrics,
+        reference=reference or study.reference,
+    )
+
+
+def without_published(study: Study) -> Study:
+    if not any(row.published for row in study.rows):
+        return study
+    rows = [replace(row, published={}) for row in study.rows if row.trained]
+    note = "Published numbers are left out: they come from another protocol than these runs."
+    return replace(study, rows=rows, notes=[*study.notes, note])
+
+
+def _changes(sources: ConfigSources, *also: str) -> list[str]:
+    settings = dict(each for layer in sources.overrides for each in flatten(layer))
+    quiet = {*HARMLESS_KEYS, "TRAINER.NAME"} - set(also)
+    return [f"{key} {value}" for key, value in settings.items() if key.upper() not in quiet]
+
+
+def _titled(title: str, sources: ConfigSources, *also: str) -> str:
+    files = [Path(name).stem for name in (sources.dataset_file, sources.config_file) if name]
+    details = ", ".join([*files, *_changes(sources, *also)])
+    return f"{title} ({details})" if details else title

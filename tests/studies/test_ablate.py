@@ -1,0 +1,251 @@
+import csv
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from toy import contents
+
+from dassl_ssdg.cli import main
+from dassl_ssdg.config import ConfigSources
+from dassl_ssdg.config.layers import BUNDLED
+from dassl_ssdg.engine.loop import Loop
+from dassl_ssdg.studies import cluster, requests
+from dassl_ssdg.studies.job import Job
+from dassl_ssdg.studies.plan import _config, _line
+
+FRAGILE = """
+import os, signal
+from dassl_ssdg.pseudo_labeling.filters import Filter
+from dassl_ssdg.registry import FILTER_REGISTRY
+
+@FILTER_REGISTRY.register("fragile")
+class Fragile(Filter):
+    def __init__(self, ending: str = "well"):
+        super().__init__()
+        self.ending = ending
+
+    def forward(self, candidates):
+        if self.ending == "killed":
+            os.kill(os.getpid(), signal.SIGKILL)
+        assert self.ending == "well", "it broke"
+        return candidates.probabilities.amax(2)
+"""
+
+
+def words(toy, folder, text):
+    return ["ablate", "--dataset-config-file", str(toy.file), "--output-dir", str(folder), *text.split()]
+
+
+def ablate(toy, folder, text):
+    return main(words(toy, folder, f"--no-figures {text}"))
+
+
+def in_a_process(toy, folder, text):
+    return subprocess.Popen([sys.executable, "-m", "dassl_ssdg", *words(toy, folder, f"--no-figures {text}")])
+
+
+def table(folder):
+    with (folder / "table.csv").open(encoding="utf-8") as file:
+        return {(row["row"], row["source"]): row for row in csv.DictReader(file)}
+
+
+def results(folder):
+    return list(folder.glob("runs/*/result.json"))
+
+
+def test_drop_each_part_writes_everything_and_a_second_call_trains_nothing(toy, tmp_path, monkeypatch):
+    command = words(toy, tmp_path, "--drop-each-part --trainer MultiStyle-SSDG --seeds 1 2")
+    assert main(command) == 0
+    parts = ["attention_fusion head", "multi_style pseudo-labeler", "adain style engine", "entropy filter"]
+    parts += [
+        "prototype_conformity filter",
+        "prototype_conformity loss",
+        "semantic_alignment loss",
+        "supervised_contrastive loss",
+    ]
+    rows = {name: row for (name, _), row in table(tmp_path).items()}
+    assert list(rows) == ["full", *(f"without {part}" for part in parts), "without all"]
+    for name, row in rows.items():
+        assert [part for part in parts if row[part] == "0"] == [
+            part for part in parts if name in (f"without {part}", "without all")
+        ]
+    assert len(results(tmp_path)) == 20
+    figures = {path.stem for path in tmp_path.glob("figures/*/*.svg")}
+    assert figures == {"differences", "learning_curves", "pseudo_labels", "confusions", "features"}
+    before = contents(tmp_path)
+    monkeypatch.setattr(Loop, "__init__", None)
+    assert main(command) == 0
+    assert contents(tmp_path) == before
+
+
+def test_dropping_a_part_may_leave_the_users_engine_idle(toy, tmp_path):
+    assert ablate(toy, tmp_path, "--drop-each-part --trainer StyleMatch TRAINER.STYLE_ENGINE fourier") == 0
+
+
+def test_fusions_and_studies_share_their_training(toy, tmp_path):
+    assert (
+        ablate(
+            toy, tmp_path, "--trainer MultiMatch --sweep TEST.FUSION global avg avg_all max TRAIN.MAX_STEPS 9"
+        )
+        == 0
+    )
+    (path,) = results(tmp_path)
+    for fusion, scores in json.loads(path.read_text())["test"]["fusions"].items():
+        assert (
+            float(table(tmp_path)[f"TEST.FUSION {fusion}", "measured"]["sketch mean"]) == scores["accuracy"]
+        )
+    assert ablate(toy, tmp_path, "--trainers MultiMatch Supervised TRAIN.MAX_STEPS 9") == 0
+    assert len(results(tmp_path)) == 2 and len(table(tmp_path)) == 6
+
+
+def test_with_no_target_each_domain_is_the_target_in_turn(toy, tmp_path, capsys):
+    assert ablate(toy, tmp_path / "out", "--trainers Supervised --dry-run DATASET.TARGET_DOMAINS []") == 0
+    listed = capsys.readouterr().out
+    assert "4 of 4 runs" in listed and "art_painting" in listed and not (tmp_path / "out").exists()
+
+
+STUDY = """
+TRAINER: FixMatch
+SHORT_DATASET: {dataset}
+DATASET: {dataset}
+BUDGETS: [1 per class, all]
+TARGETS: [photo, sketch]
+ROWS:
+  - NAME: ours
+    PUBLISHED: {{all: {{photo: 91.5}}}}
+  - {{NAME: theirs, RUN: off, PUBLISHED: 12.25}}
+"""
+
+
+def test_published_numbers_are_marked_and_left_out_of_a_short_protocol(toy, tmp_path):
+    (tmp_path / "study.yaml").write_text(STUDY.format(dataset=toy.file))
+    command = [
+        "ablate",
+        "--study",
+        str(tmp_path / "study.yaml"),
+        "--output-dir",
+        str(tmp_path),
+        "--no-figures",
+    ]
+    assert main([*command, "--short"]) == 0
+    assert "(published)" not in (tmp_path / "table.md").read_text("utf-8")
+    assert main(command) == 0
+    rows = table(tmp_path)
+    assert (rows["ours", "published"]["budget"], rows["ours", "published"]["photo mean"]) == ("all", "91.5")
+    assert rows["theirs", "published"]["average mean"] == "12.25" and len(results(tmp_path)) == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "ROWS: [FixMatch, {NAME: odd, SET: {OPTIM.LRR: 1}}]",
+            "Row 'odd': Bad setting: Unknown key OPTIM.LRR",
+        ),
+        ("ROWS: [FixMatch, FixMach]", "Row 'FixMach': Unknown trainer"),
+        (
+            "ROWS: [FixMatch, {NAME: odd, SET: {TRAINER.PSEUDO_LABELER: local_global}}]",
+            "Row 'odd': This pseudo-labeler",
+        ),
+        ("ROWS: [{NAME: odd, SET: {TEST.FUSION: max}}]", "Row 'odd': TEST.FUSION would have no effect"),
+        ("ROWS: [{NAME: odd, SET: {SEED: 3}}]", "Row 'odd': SEED belongs"),
+        ("ROWS: [{NAME: odd, OPTIM.LR: 1}]", "Row 'odd': Unknown key OPTIM.LR; config keys go under SET"),
+        ("ROWS: [{NAME: odd, PUBLISHED: {foto: 1}}]", "Row 'odd': PUBLISHED foto"),
+        ("ROWS: [FixMatch, FixMatch]", "'FixMatch' appears 2 times"),
+        ("ROWS: [FixMatch]\nMETRICS: [acuracy]", "Did you mean accuracy"),
+        ("ROWS: [FixMatch]\nBUDGETS: [10]", "10 per class"),
+        (
+            "GRID: {" + ", ".join(f"K{key}: {list(range(50))}" for key in range(9)) + "}",
+            "past the limit of 10,000",
+        ),
+    ],
+    ids=range(11),
+)
+def test_a_bad_study_is_refused_before_the_first_run(toy, tmp_path, capsys, text, message):
+    (tmp_path / "study.yaml").write_text(f"TRAINER: FixMatch\n{text}")
+    assert ablate(toy, tmp_path / "out", f"--study {tmp_path / 'study.yaml'}") == 2
+    assert message in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(("jobs", "endings"), [(1, "broken well"), (2, "killed broken killed2 well")])
+def test_a_failure_costs_only_its_own_run(toy, tmp_path, jobs, endings):
+    (tmp_path / "plugin.py").write_text(FRAGILE)
+    text = f"--trainer FixMatch --plugin {tmp_path / 'plugin.py'} --jobs {jobs} --sweep TRAINER.FILTERS.fragile.ENDING {endings}"
+    assert in_a_process(toy, tmp_path, text).wait() == 1
+    assert [row["failed"] for row in table(tmp_path).values()] == ["1"] * (len(endings.split()) - 1) + ["0"]
+    assert "it broke" in (tmp_path / "table.md").read_text("utf-8")
+
+
+LONGER = "--trainers FixMatch MultiMatch --seeds 1 2 TRAIN.MAX_STEPS 25"
+
+
+@pytest.fixture(scope="module")
+def unbroken(toy, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    assert ablate(toy, folder, LONGER) == 0
+    return table(folder)
+
+
+@pytest.mark.parametrize(
+    ("jobs", "number", "status"), [(1, signal.SIGKILL, -9), (2, signal.SIGKILL, -9), (2, signal.SIGTERM, 143)]
+)
+def test_a_study_that_was_cut_ends_with_the_same_table(toy, tmp_path, unbroken, jobs, number, status):
+    process = in_a_process(toy, tmp_path, f"{LONGER} --jobs {jobs}")
+    while process.poll() is None and len(list(tmp_path.glob("runs/*/checkpoint.pt"))) < 2:
+        time.sleep(0.01)
+    process.send_signal(number)
+    assert process.wait() == status and len(results(tmp_path)) < 4
+    assert main(["report", str(tmp_path), "--no-figures"]) == 0
+    assert "Missing runs" in (tmp_path / "table.md").read_text("utf-8")
+    assert ablate(toy, tmp_path, LONGER) == 0
+    assert table(tmp_path) == unbroken
+
+
+def test_two_processes_on_one_folder_train_each_run_once(toy, tmp_path, unbroken):
+    assert [each.wait() for each in [in_a_process(toy, tmp_path, LONGER) for _ in range(2)]] == [0, 0]
+    assert table(tmp_path) == unbroken
+    assert [path.read_text().count("Finish training") for path in tmp_path.glob("runs/*/log.txt")] == [1] * 4
+
+
+def test_submitits_local_executor_requeues_a_run_that_is_preempted(toy, tmp_path):
+    process = in_a_process(
+        toy,
+        tmp_path,
+        "--trainers FixMatch --cluster local TRAIN.MAX_STEPS 100 --cluster-options timeout_min=5",
+    )
+    while process.poll() is None and not list(tmp_path.glob("runs/*/checkpoint.pt")):
+        time.sleep(0.01)
+    (started,) = tmp_path.glob("submitit/*_log.out")
+    os.kill(int(started.name.partition("_")[0]), signal.SIGUSR2)
+    assert process.wait() == 0
+    assert "Resuming after step" in results(tmp_path)[0].with_name("log.txt").read_text()
+
+
+def test_the_slurm_script(tmp_path, monkeypatch):
+    for name in ("srun", "sbatch"):
+        (tmp_path / name).write_text(f'#!/bin/sh\ncp "$1" {tmp_path}/script\necho Submitted batch job 7\n')
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    executor = cluster.make_executor(
+        cluster.Cluster("slurm", {"slurm_partition": "gpu", "timeout_min": 90}), tmp_path, 2
+    )
+    assert len(cluster.submit(executor, [Job(str(each), "", tmp_path, ()) for each in range(3)])) == 3
+    for option in ("array=0-2%2", "partition=gpu", "time=90", "gpus-per-node=1", "signal=USR2@90"):
+        assert f"#SBATCH --{option}\n" in (tmp_path / "script").read_text()
+
+
+@pytest.mark.parametrize("path", sorted((BUNDLED / "studies").glob("*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("short", [False, True])
+def test_every_bundled_study_resolves_and_is_documented(path, short):
+    study = requests.from_file(path.stem, ConfigSources(), short)
+    for row in study.expanded_rows():
+        configs = [_config(study, row, budget) for budget in study.budgets or [""]]
+        assert {cfg.INPUT.SIZE[0] for cfg in configs} == {64 if short else 224}
+        published = _line(study, row, configs[0], ["art_painting", "cartoon", "photo", "sketch"]).published
+        assert len(published) == len(row.published) and not (short and published)
+    assert f"`{path.stem}`" in (Path(__file__).parents[2] / "docs/papers.md").read_text("utf-8")
