@@ -20,6 +20,7 @@ from dassl_ssdg.studies.plan import _config, _line
 
 FRAGILE = """
 import os, signal
+from pathlib import Path
 from dassl_ssdg.pseudo_labeling.filters import Filter
 from dassl_ssdg.registry import FILTER_REGISTRY
 
@@ -32,7 +33,11 @@ class Fragile(Filter):
     def forward(self, candidates):
         if self.ending == "killed":
             os.kill(os.getpid(), signal.SIGKILL)
-        assert self.ending == "well", "it broke"
+        marker = Path(__file__).with_name("preempted")
+        if self.ending == "preempted" and self.progress > 0.6 and not marker.exists():
+            marker.touch()
+            os.kill(os.getpid(), signal.SIGUSR2)
+        assert self.ending != "broken", "it broke"
         return candidates.probabilities.amax(2)
 """
 
@@ -155,7 +160,7 @@ def test_published_numbers_are_marked_and_left_out_of_a_short_protocol(toy, tmp_
         ("ROWS: [{NAME: odd, SET: {TEST.FUSION: max}}]", "Row 'odd': TEST.FUSION would have no effect"),
         ("ROWS: [{NAME: odd, SET: {SEED: 3}}]", "Row 'odd': SEED belongs"),
         ("ROWS: [{NAME: odd, OPTIM.LR: 1}]", "Row 'odd': Unknown key OPTIM.LR; config keys go under SET"),
-        ("ROWS: [{NAME: odd, PUBLISHED: {foto: 1}}]", "Row 'odd': PUBLISHED foto"),
+        ("ROWS: [{NAME: odd, PUBLISHED: high}]", "Row 'odd': PUBLISHED must be a number"),
         ("ROWS: [FixMatch, FixMatch]", "'FixMatch' appears 2 times"),
         ("ROWS: [FixMatch]\nMETRICS: [acuracy]", "Did you mean accuracy"),
         ("ROWS: [FixMatch]\nBUDGETS: [10]", "10 per class"),
@@ -172,7 +177,7 @@ def test_a_bad_study_is_refused_before_the_first_run(toy, tmp_path, capsys, text
     assert message in capsys.readouterr().err and not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize(("jobs", "endings"), [(1, "broken well"), (2, "killed broken killed2 well")])
+@pytest.mark.parametrize(("jobs", "endings"), [(1, "broken well"), (2, "killed broken well")])
 def test_a_failure_costs_only_its_own_run(toy, tmp_path, jobs, endings):
     (tmp_path / "plugin.py").write_text(FRAGILE)
     text = f"--trainer FixMatch --plugin {tmp_path / 'plugin.py'} --jobs {jobs} --sweep TRAINER.FILTERS.fragile.ENDING {endings}"
@@ -213,17 +218,10 @@ def test_two_processes_on_one_folder_train_each_run_once(toy, tmp_path, unbroken
 
 
 def test_submitits_local_executor_requeues_a_run_that_is_preempted(toy, tmp_path):
-    process = in_a_process(
-        toy,
-        tmp_path,
-        "--trainers FixMatch --cluster local TRAIN.MAX_STEPS 100 --cluster-options timeout_min=5",
-    )
-    while process.poll() is None and not list(tmp_path.glob("runs/*/checkpoint.pt")):
-        time.sleep(0.01)
-    (started,) = tmp_path.glob("submitit/*_log.out")
-    os.kill(int(started.name.partition("_")[0]), signal.SIGUSR2)
-    assert process.wait() == 0
-    assert "Resuming after step" in results(tmp_path)[0].with_name("log.txt").read_text()
+    (tmp_path / "plugin.py").write_text(FRAGILE)
+    text = f"--trainers FixMatch --cluster local --plugin {tmp_path / 'plugin.py'} TRAIN.MAX_STEPS 10"
+    assert in_a_process(toy, tmp_path, f"{text} TRAINER.FILTERS.fragile.ENDING preempted").wait() == 0
+    assert "Resuming after step 5" in results(tmp_path)[0].with_name("log.txt").read_text()
 
 
 def test_the_slurm_script(tmp_path, monkeypatch):
