@@ -6,8 +6,8 @@ import sys
 from collections.abc import Sequence
 
 from dassl_ssdg import __version__
-from dassl_ssdg.cli import ablate, components, data, report, train
 from dassl_ssdg.allocator import keep_freed_memory
+from dassl_ssdg.cli import ablate, components, data, report, train
 from dassl_ssdg.cli.arguments import CommandParser
 from dassl_ssdg.errors import DivergedError, InputError, StoppedError
 

@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -61,9 +60,7 @@ def run(options: argparse.Namespace) -> int:
         else None
     )
     conclusion = conduct(study, folder, options.jobs, cluster, not options.no_figures)
-    print(
-        f"\n{terminal([conclusion.section])}\n\nWrote table.md, table.tex, table.csv and report.html in {folder}"
-    )
+    print(f"\n{terminal([conclusion.section])}\n\nWrote report.html and table.md, .tex and .csv in {folder}")
     if conclusion.failed:
         print(
             f"error: {len(conclusion.failed)} runs failed. The same command tries them again.",

@@ -1,4 +1,4 @@
-"""A small sample of features, kept with a run so that a report can draw them without the model or the data."""
+"""A small sample of features, kept with a run so that a report needs neither model nor data."""
 
 from collections.abc import Sequence
 from pathlib import Path

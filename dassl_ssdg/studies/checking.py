@@ -38,7 +38,8 @@ def check_plan(plan: Plan, timed: bool = False) -> dict[str, float]:
 
 def describe_plan(plan: Plan, jobs: int) -> str:
     """Checks the plan, and lists its runs with the time that their steps would take."""
-    seconds, steps = check_plan(plan, timed=True), {}
+    seconds = check_plan(plan, timed=True)
+    steps: dict[tuple[str, str, str], int] = {}
     lines, total = [], 0.0
     for name, trial in plan.runs.items():
         cell, state = trial.cell, "finished"

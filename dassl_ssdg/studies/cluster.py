@@ -65,7 +65,7 @@ def make_executor(cluster: Cluster, folder: Path, at_once: int | None) -> Any:
 
 
 def submit(executor: Any, jobs: Sequence[Job]) -> list[Any]:
-    from submitit.core.utils import FailedSubmissionError, FailedJobError
+    from submitit.core.utils import FailedJobError, FailedSubmissionError
 
     try:
         with executor.batch():

@@ -65,7 +65,7 @@ def narrowed(
         seeds = [coerce(seed, KEYS["SEED"].kind) for seed in seeds or study.seeds]
     except ValueError as error:
         raise InputError(f"A seed must be {describe(KEYS['SEED'].kind)}, not {error}.") from error
-    # A published average is over the paper's targets, and its numbers are for the paper's budgets and metrics.
+    # Published numbers hold for the paper's own targets, budgets and metrics.
     study = without_published(study) if targets or budgets or metrics else study
     return replace(
         study,

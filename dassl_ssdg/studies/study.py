@@ -56,7 +56,7 @@ class Study:
             point = dict(zip(self.grid, values))
             name = ", ".join(filter(None, [row.name, *(f"{key} {value}" for key, value in point.items())]))
             swept = {"series": row.name, "value": str(values[0])} if len(point) == 1 else {}
-            rows.append(replace(row, name=" ".join(name.split()), layers=[*row.layers, point], **swept))  # type: ignore[arg-type]
+            rows.append(replace(row, name=" ".join(name.split()), layers=[*row.layers, point], **swept))
         if not any(row.name and row.trained for row in rows):
             raise InputError("The study has no row to run. Give it ROWS or a GRID with values.")
         listed = {"row name": [row.name for row in rows], "seed": self.seeds, "label budget": self.budgets}

@@ -13,7 +13,8 @@ CHECKOUT = Path(__file__).parents[2]
 
 
 def test_dassls_flags_and_pairs_in_any_order(toy, tmp_path):
-    words = "--seed 0 --head stochastic --transforms random_crop normalize TRAIN.MAX_STEPS 1 --target-domains Photo OPTIM.LR=0.1"
+    words = "--seed 0 --head stochastic --transforms random_crop normalize"
+    words += " TRAIN.MAX_STEPS 1 --target-domains Photo OPTIM.LR=0.1"
     assert main(["train", *toy.flags(tmp_path), *words.split()]) == 0
     config = json.loads((tmp_path / "result.json").read_text())["config"]
     assert (config["SEED"], config["TRAIN.MAX_STEPS"], config["OPTIM.LR"]) == (0, 1, 0.1)

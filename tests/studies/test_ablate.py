@@ -180,7 +180,8 @@ def test_a_bad_study_is_refused_before_the_first_run(toy, tmp_path, capsys, text
 @pytest.mark.parametrize(("jobs", "endings"), [(1, "broken well"), (2, "killed broken well")])
 def test_a_failure_costs_only_its_own_run(toy, tmp_path, jobs, endings):
     (tmp_path / "plugin.py").write_text(FRAGILE)
-    text = f"--trainer FixMatch --plugin {tmp_path / 'plugin.py'} --jobs {jobs} --sweep TRAINER.FILTERS.fragile.ENDING {endings}"
+    text = f"--trainer FixMatch --plugin {tmp_path / 'plugin.py'} --jobs {jobs}"
+    text += f" --sweep TRAINER.FILTERS.fragile.ENDING {endings}"
     assert in_a_process(toy, tmp_path, text).wait() == 1
     assert [row["failed"] for row in table(tmp_path).values()] == ["1"] * (len(endings.split()) - 1) + ["0"]
     assert "it broke" in (tmp_path / "table.md").read_text("utf-8")

@@ -1,13 +1,14 @@
 """A section's figures as SVG files, drawn again only when its results have changed."""
 
 from pathlib import Path
+from typing import Any
 
 from dassl_ssdg import __version__
 from dassl_ssdg.files import atomic_path, read_json, write_json
 from dassl_ssdg.seeding import derive_seed
 from dassl_ssdg.studies.report.tables import Section
 
-STYLE = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
+STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
 
 
 def figure_files(section: Section, folder: Path) -> dict[str, Path]:

@@ -99,6 +99,7 @@ def _load(path: Path) -> Layout:
             [Line(**each) for each in content["lines"]],
             [Cell(**each) for each in content["cells"]],
         )
-        return Layout(**content | {"name": path.stem, "lines": lines, "cells": cells})
+        content.update(name=path.stem, lines=lines, cells=cells)
+        return Layout(**content)
     except (KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged ({error!r}). Run its study again to rewrite it.") from error

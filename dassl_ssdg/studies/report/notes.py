@@ -57,8 +57,8 @@ def protocol_note(layout: Layout) -> str:
         note += " The average is over targets, for the seeds that have them all."
     if layout.lines[1:]:
         note += (
-            f" Differences are from '{layout.reference}', paired by seed and split, with a 95% t interval and a"
-            " Holm-corrected p-value. Wins counts the paired runs that beat it."
+            f" Differences are from '{layout.reference}', paired by seed and split, with a 95% t interval"
+            " and a Holm-corrected p-value. Wins counts the paired runs that beat it."
         )
     return note
 

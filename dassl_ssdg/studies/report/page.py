@@ -10,10 +10,11 @@ from dassl_ssdg.studies.report.sheets import run_records
 from dassl_ssdg.studies.report.tables import Section
 
 STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; max-width: 82rem; margin: 2rem auto; padding: 0 1rem }
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; max-width: 82rem; margin: auto; padding: 1rem }
 section + section { border-top: 1px solid #ccd; margin-top: 3rem }
 .scroll { overflow-x: auto }
-table { border-collapse: collapse; border-block: 2px solid; font-size: 14px; font-variant-numeric: tabular-nums }
+table { border-collapse: collapse; border-block: 2px solid; font-size: 14px }
+td { font-variant-numeric: tabular-nums }
 th, td { padding: .25rem .55rem; text-align: left; white-space: nowrap }
 th { border-bottom: 1px solid; vertical-align: bottom }
 th span { writing-mode: vertical-rl; rotate: 180deg; font-weight: 400 }
@@ -46,7 +47,8 @@ def _section(section: Section, pictures: Mapping[str, Path]) -> str:
     for caption, path in pictures.items():
         source = f"data:image/svg+xml;base64,{base64.b64encode(path.read_bytes()).decode()}"
         html.append(
-            f'<figure><img alt="{escape(caption)}" src="{source}"><figcaption>{escape(caption)}</figcaption></figure>'
+            f'<figure><img alt="{escape(caption)}" src="{source}">'
+            f"<figcaption>{escape(caption)}</figcaption></figure>"
         )
     return "\n".join([*html, "</section>"])
 

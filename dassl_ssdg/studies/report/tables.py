@@ -141,7 +141,7 @@ def _table(
 
 
 def _compare(table: Table, reference: Record) -> None:
-    """Seeds are the independent repeats, so a pair is two rows' averages under one seed and the same splits."""
+    """Seeds are the independent repeats, so a pair is two rows' averages under one seed and its splits."""
     others = [record for record in table.records if record is not reference]
     for record in others:
         shared = {place for place, split in record.splits.items() if reference.splits.get(place) == split}
