@@ -14,7 +14,7 @@ demo: install
 	$(BIN)/dassl-ssdg train --trainer MultiMatch --dataset-config-file demo
 
 test: install
-	$(BIN)/python -m pytest --quiet
+	$(BIN)/python -m pytest --quiet --numprocesses 2
 
 lint: install
 	$(BIN)/ruff check .

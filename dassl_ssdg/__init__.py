@@ -1,3 +1,17 @@
 """Semi-supervised domain generalization from parts that combine by config."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dassl_ssdg.api import FinishedRun, InputError, load_run, make_config, run_study, train
+
 __version__ = "0.1.0"
+__all__ = ["FinishedRun", "InputError", "load_run", "make_config", "run_study", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    """The interface is imported on first use, so that `--help` and `report` do not wait for torch."""
+    if name not in __all__:
+        raise AttributeError(f"module 'dassl_ssdg' has no attribute '{name}'")
+    return getattr(importlib.import_module("dassl_ssdg.api"), name)

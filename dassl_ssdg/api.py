@@ -1,38 +1,92 @@
-"""The Python interface. The command line calls nothing else."""
+"""The Python interface. It shares the command line's code, and raises InputError where that exits with 2."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dassl_ssdg import builtin  # noqa: F401 (registers the components)
 from dassl_ssdg.config import Config, ConfigSources, load_config
+from dassl_ssdg.engine import run
 from dassl_ssdg.engine.folder import RunFolder
-from dassl_ssdg.engine.hardware import isolated
-from dassl_ssdg.engine.preview import write_preview
-from dassl_ssdg.engine.run import describe, prepare, train
 from dassl_ssdg.engine.run_data import RunData
-from dassl_ssdg.inference.evaluate import evaluate
+from dassl_ssdg.errors import InputError
+from dassl_ssdg.inference.evaluate import find_model
+from dassl_ssdg.inference.finished import FinishedRun
 from dassl_ssdg.plugins import load_plugins
+from dassl_ssdg.studies import requests
+from dassl_ssdg.studies.report.sheets import run_records
+from dassl_ssdg.studies.running import conduct
 
-__all__ = ["check", "evaluate", "load_plugins", "make_config", "train", "write_preview"]
+if TYPE_CHECKING:
+    import pandas
+
+__all__ = ["FinishedRun", "InputError", "load_run", "make_config", "run_study", "train"]
+Overrides = Mapping[str, Any] | None
 
 
 def make_config(
     trainer: str = "",
     dataset: str | Path = "",
-    overrides: Mapping[str, Any] | None = None,
+    overrides: Overrides = None,
     config_file: str | Path = "",
-    plugins: Sequence[str] = (),
+    plugins: Sequence[str | Path] = (),
 ) -> Config:
     """`dataset` is a dataset config file or a bundled one's name; `overrides` maps dotted keys to values."""
+    return load_config(_sources(trainer, dataset, overrides, config_file, plugins))
+
+
+def train(config: Config, quiet: bool = False) -> FinishedRun:
+    """Trains, resumes a run that was cut, or finds it finished."""
+    data = RunData(config)
+    run.train(data, quiet=quiet)
+    return load_run(RunFolder.of(data.cfg).path)
+
+
+def load_run(path: str | Path, plugins: Sequence[str | Path] = ()) -> FinishedRun:
+    """`path` is a run's folder or a model file."""
+    load_plugins(map(str, plugins))
+    return FinishedRun.load(find_model(Path(path).expanduser()))
+
+
+def run_study(
+    output_dir: str | Path,
+    trainer: str = "",
+    dataset: str | Path = "",
+    overrides: Overrides = None,
+    *,
+    study: str | Path = "",
+    trainers: Sequence[str] = (),
+    sweep: tuple[str, Sequence[Any]] | None = None,
+    drop_each_part: bool = False,
+    short: bool = False,
+    seeds: Sequence[int] = (),
+    targets: Sequence[str] = (),
+    budgets: Sequence[str] = (),
+    metrics: Sequence[str] = (),
+    config_file: str | Path = "",
+    plugins: Sequence[str | Path] = (),
+    jobs: int = 1,
+    figures: bool = True,
+    quiet: bool = False,
+) -> "pandas.DataFrame":
+    """As `dassl-ssdg ablate`. Returns a line for each run; raises RuntimeError, at the end, if any failed."""
+    import pandas
+
+    sources = _sources(trainer, dataset, overrides, config_file, plugins)
+    asked = requests.choose(sources, str(study), trainers, sweep, drop_each_part, short)
+    asked = requests.narrowed(asked, seeds, targets, budgets, metrics)
+    conclusion = conduct(asked, Path(output_dir).expanduser(), jobs, None, figures, quiet)
+    if conclusion.failed:
+        raise RuntimeError(f"Runs failed; see failure.txt in {', '.join(map(str, conclusion.failed))}.")
+    return pandas.DataFrame(run_records(conclusion.section))
+
+
+def _sources(
+    trainer: str,
+    dataset: str | Path,
+    overrides: Overrides,
+    config_file: str | Path,
+    plugins: Sequence[str | Path],
+) -> ConfigSources:
     named = {"TRAINER.NAME": trainer} if trainer else {}
-    return load_config(ConfigSources(str(dataset), str(config_file), [named, overrides or {}], plugins))
-
-
-def check(cfg: Config) -> str:
-    """Makes every check that training would, writes no run, and returns a description of it."""
-    data = RunData(cfg)
-    RunFolder.of(data.cfg).check(data.cfg, data.split.fingerprint)
-    with isolated(data.device):
-        prepare(data)
-    return describe(data)
+    return ConfigSources(str(dataset), str(config_file), [named, overrides or {}], list(map(str, plugins)))

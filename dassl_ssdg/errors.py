@@ -1,6 +1,7 @@
 """The failures that users see as one message, without a traceback."""
 
 import difflib
+import sys
 from collections.abc import Iterable
 
 
@@ -18,6 +19,13 @@ class StoppedError(Exception):
     def __init__(self, message: str, signal_number: int) -> None:
         super().__init__(message)
         self.signal_number = signal_number
+
+
+def breach(part: object, promise: str) -> InputError:
+    """The error for a part, or its class, that does not keep its contract. It names the part's file."""
+    factory = part if hasattr(part, "__qualname__") else type(part)
+    file = getattr(sys.modules.get(factory.__module__), "__file__", factory.__module__)
+    return InputError(f"{getattr(factory, '__name__', factory)} in {file} breaks its contract: {promise}.")
 
 
 def suggest(given: str, known: Iterable[str]) -> str:

@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import yaml
 
+from dassl_ssdg.errors import InputError
+
 _TRUTH = {
     "true": True,
     "on": True,
@@ -119,3 +121,11 @@ def coerce(value: Any, kind: Any) -> Any:
             raise ValueError(value)
         return kind(number)
     return str(value)
+
+
+def read_value(key: str, value: Any, kind: Any) -> Any:
+    """`coerce`, with an error for users."""
+    try:
+        return coerce(value, kind)
+    except ValueError as error:
+        raise InputError(f"{key} must be {describe(kind)}, not {value!r}.") from error

@@ -1,11 +1,12 @@
 """What every component of a training run has in common."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
 import torch
 from torch import Tensor, nn
 
+from dassl_ssdg.errors import breach
 from dassl_ssdg.seeding import derive_seed
 
 State = TypeVar("State", bound=nn.Module)
@@ -75,6 +76,16 @@ def begin_step(parts: Mapping[str, Part], seed: int, step: int | str, progress: 
         part.random.manual_seed(derive_seed(seed, step, name))
         part.progress = progress
         part.statistics.clear()
+
+
+def shaped(part: object, output: Any, shape: Sequence[int]) -> Tensor:
+    """`output`, if it is what the part's contract promises. Broadcasting would hide a wrong shape."""
+    if not isinstance(output, Tensor) or output.shape != tuple(shape) or not output.is_floating_point():
+        found = (
+            f"{output.dtype} {list(output.shape)}" if isinstance(output, Tensor) else type(output).__name__
+        )
+        raise breach(part, f"it must return a float tensor of shape {list(shape)}, not {found}")
+    return output
 
 
 def beside(values: Tensor, other: Tensor) -> Tensor:

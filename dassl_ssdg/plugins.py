@@ -3,23 +3,50 @@
 import importlib
 import importlib.util
 import sys
+import traceback
 from collections.abc import Iterable
+from functools import cache
+from importlib.metadata import entry_points
 from pathlib import Path
 
 from dassl_ssdg.errors import InputError
 from dassl_ssdg.seeding import derive_seed
 
+ENTRY_POINTS = "dassl_ssdg.plugins"
 
-def load_plugins(names: Iterable[str]) -> None:
-    """Each is the path of a Python file or the name of a module. Loading one again does nothing."""
-    for name in names:
-        try:
-            if name.endswith(".py"):
-                _load_file(Path(name).expanduser().resolve())
-            else:
-                _load_module(name)
-        except InputError as error:
-            raise InputError(f"The plug-in {name}: {error}") from error
+
+def load_plugins(names: Iterable[str] = ()) -> list[str]:
+    """Imports the installed plug-ins, then these files or modules, each once. Returns their full names."""
+    for module in _installed():
+        _load(module)
+    spelled = [
+        str(Path(name).expanduser().resolve()) if name.endswith(".py") else name for name in map(str, names)
+    ]
+    for name in spelled:
+        _load(name)
+    return list(dict.fromkeys(spelled))
+
+
+def beside_file(name: str, file: Path) -> str:
+    """A plug-in as a config or study file means it."""
+    return str(file.parent / Path(name).expanduser()) if name.endswith(".py") else name
+
+
+@cache
+def _installed() -> list[str]:
+    return [entry.module for entry in entry_points(group=ENTRY_POINTS)]
+
+
+def _load(name: str) -> None:
+    try:
+        if name.endswith(".py"):
+            _load_file(Path(name))
+        else:
+            _load_module(name)
+    except InputError as error:
+        raise InputError(f"The plug-in {name}: {error}") from error
+    except Exception as error:
+        raise InputError(f"The plug-in {name} failed to import.\n{traceback.format_exc()}") from error
 
 
 def _load_file(path: Path) -> None:

@@ -15,6 +15,7 @@ from dassl_ssdg.errors import InputError, suggest
 from dassl_ssdg.options import Option, fold
 
 Factory = TypeVar("Factory", bound=Callable[..., Any])
+Class = TypeVar("Class", bound=type)
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class Registry:
 
     def __init__(self, kind: str) -> None:
         self.kind = kind
+        self.contract: type = object
         self._entries: dict[str, Entry] = {}
         # Asked about names that nobody registered; this is how every timm model is a backbone.
         self.fallback: Callable[[str], Entry | None] = lambda name: None
@@ -81,6 +83,11 @@ class Registry:
             return factory
 
         return decorate
+
+    def require(self, contract: Class) -> Class:
+        """Decorates the base class that every component of this kind must be an instance of."""
+        self.contract = contract
+        return contract
 
     def get(self, name: str) -> Entry:
         entry = self._entries.get(fold(name)) or self.fallback(name)

@@ -1,7 +1,10 @@
+from functools import cache
+
 import pytest
 import torch
 from toy import Toy
 
+from dassl_ssdg.augmenters.style import vgg, vgg_weights
 from dassl_ssdg.data.cache import CACHE_VARIABLE
 
 
@@ -30,3 +33,16 @@ def toy(tmp_path_factory):
 @pytest.fixture
 def own_toy(tmp_path):
     return Toy(tmp_path / "data")
+
+
+@pytest.fixture
+def random_vgg(monkeypatch):
+    monkeypatch.setattr(vgg, "read_convolutions", lambda path: random_convolutions(path.name))
+
+
+@cache
+def random_convolutions(name):
+    return {
+        index: (torch.randn(outputs, inputs, side, side) / (inputs * side**2) ** 0.5, torch.zeros(outputs))
+        for index, (outputs, inputs, side) in vgg_weights.LAYOUTS[name].items()
+    }

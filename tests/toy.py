@@ -57,7 +57,7 @@ class Toy:
         return prepare(RunData(self.config(trainer, settings)))
 
     def train(self, folder, trainer="FixMatch", settings=None):
-        return api.train(self.config(trainer, {"OUTPUT_DIR": str(folder)} | (settings or {})), quiet=True)
+        return api.train(self.config(trainer, {"OUTPUT_DIR": folder} | (settings or {})), quiet=True).result
 
     def flags(self, folder, trainer="FixMatch"):
         return ["--trainer", trainer, "--dataset-config-file", str(self.file), "--output-dir", str(folder)]

@@ -6,8 +6,10 @@ import torch
 from torch import Tensor
 
 from dassl_ssdg.part import Part, beside
+from dassl_ssdg.registry import AUGMENTER_REGISTRY, FEATURE_AUGMENTER_REGISTRY
 
 
+@AUGMENTER_REGISTRY.require
 class Augmenter(Part):
     """The contract: return changed images of the same shape, and leave the given ones as they are."""
 
@@ -25,6 +27,7 @@ class Augmenter(Part):
         return images.index_put((rows,), change(images[rows])) if len(rows) else images
 
 
+@FEATURE_AUGMENTER_REGISTRY.require
 class FeatureAugmenter(Part):
     """The contract: change a backbone stage's output in the passes that have gradients."""
 

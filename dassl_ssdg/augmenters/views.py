@@ -10,7 +10,7 @@ from dassl_ssdg.augmenters.restyle import StyledDomains
 from dassl_ssdg.data.batch import Sample
 from dassl_ssdg.errors import InputError, suggest
 from dassl_ssdg.modeling.tasks import View
-from dassl_ssdg.part import Part
+from dassl_ssdg.part import Part, shaped
 from dassl_ssdg.seeding import derive_seed
 
 
@@ -47,5 +47,5 @@ class Views(Part):
     def _chain(self, name: str, images: Tensor, domains: Tensor, seeds: tuple[int, int]) -> Tensor:
         for augmenter_name, augmenter in self.chains[name].items():
             augmenter.random.manual_seed(derive_seed(*seeds, name, augmenter_name))
-            images = augmenter(images, domains)
+            images = shaped(augmenter, augmenter(images, domains), images.shape)
         return images

@@ -40,10 +40,8 @@ def run(options: argparse.Namespace) -> int:
 
     Each of --target-domains is the target in turn; with none named, each domain is.
     """
-    if (options.short and not options.study) or (options.cluster_options and not options.cluster):
-        raise InputError("--short needs --study, and --cluster-options needs --cluster.")
-    if options.trainers and options.trainer:
-        raise InputError("--trainers replaces --trainer. Give only one of them.")
+    if options.cluster_options and not options.cluster:
+        raise InputError("--cluster-options needs --cluster.")
     from dassl_ssdg.studies.checking import describe_plan
     from dassl_ssdg.studies.cluster import Cluster
     from dassl_ssdg.studies.plan import make_plan
@@ -77,14 +75,10 @@ def _study(options: argparse.Namespace) -> "Study":
         raise InputError("A study takes its seeds from --seeds alone, and its folder from --output-dir.")
     seeds = options.seeds or ([options.seed] if options.seed else None)
     sources = config_sources(argparse.Namespace(**vars(options) | {"seed": None, "target_domains": None}))
-    if options.study:
-        study = requests.from_file(options.study, sources, options.short)
-    elif options.sweep:
-        study = requests.sweep(sources, options.sweep[0], options.sweep[1:])
-    elif options.trainers:
-        study = requests.compare_trainers(sources, options.trainers)
-    else:
-        study = requests.drop_each_part(sources)
+    swept = (options.sweep[0], options.sweep[1:]) if options.sweep else None
+    study = requests.choose(
+        sources, options.study, options.trainers, swept, options.drop_each_part, options.short
+    )
     return requests.narrowed(
         study, seeds, options.target_domains, options.budgets, options.metrics, options.reference
     )

@@ -60,7 +60,7 @@ def add_run_flags(parser: CommandParser) -> None:
     add("--trainer", help="a recipe or a trainer class, such as MultiMatch")
     add("--dataset-config-file", default="", metavar="FILE", help="a path, or a bundled name such as pacs")
     add("--config-file", default="", metavar="FILE", help="settings laid over the dataset's")
-    add("--root", help="the folder that holds the datasets")
+    add("--root", help="the folder that holds the datasets; or your own folder or manifest")
     add("--seed", help="decides the split, the weights and every draw")
     add("--source-domains", nargs="+", metavar="DOMAIN", help="by default, all but the targets")
     add("--target-domains", nargs="+", metavar="DOMAIN", help="the domains that training never sees")
@@ -82,9 +82,16 @@ def pair_settings(words: Sequence[str]) -> dict[str, str]:
     return dict(zip(words[::2], words[1::2]))
 
 
-def config_sources(options: argparse.Namespace) -> "ConfigSources":
+def load_registries(options: argparse.Namespace) -> None:
     from dassl_ssdg import builtin  # noqa: F401 (registers the components)
+    from dassl_ssdg.plugins import load_plugins
+
+    load_plugins(options.plugin)
+
+
+def config_sources(options: argparse.Namespace) -> "ConfigSources":
     from dassl_ssdg.config import ConfigSources
 
+    load_registries(options)
     overrides = [flag_settings(options), pair_settings(options.pairs)]
     return ConfigSources(options.dataset_config_file, options.config_file, overrides, options.plugin)

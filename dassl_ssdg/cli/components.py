@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from dassl_ssdg.cli.arguments import add_plugin_flag
+from dassl_ssdg.cli.arguments import add_plugin_flag, load_registries
 
 
 def add_to(commands: Any) -> None:
@@ -14,8 +14,7 @@ def add_to(commands: Any) -> None:
 
 def run(options: argparse.Namespace) -> None:
     """Lists every part with its options, and every other config key, as Markdown."""
-    from dassl_ssdg import api
     from dassl_ssdg.config.reference import reference
 
-    api.load_plugins(options.plugin)
+    load_registries(options)
     print(reference(), end="")

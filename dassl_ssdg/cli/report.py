@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from dassl_ssdg.cli.arguments import add_plugin_flag
+from dassl_ssdg.cli.arguments import add_plugin_flag, load_registries
 
 
 def add_to(commands: Any) -> None:
@@ -19,11 +19,11 @@ def add_to(commands: Any) -> None:
 
 def run(options: argparse.Namespace) -> None:
     """Writes table.md, table.tex, table.csv, runs.csv and report.html into the folder. It trains nothing."""
-    from dassl_ssdg.plugins import load_plugins
     from dassl_ssdg.studies.report import write_report
     from dassl_ssdg.studies.report.text import terminal
 
-    load_plugins(options.plugin)
+    if options.plugin:  # results need none, but a script may pass the same flags to every command
+        load_registries(options)
     print(
         terminal(
             write_report(

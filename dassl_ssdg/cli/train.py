@@ -30,13 +30,15 @@ def run(options: argparse.Namespace) -> None:
         raise InputError("--eval-only and --model-dir go together, and --load-epoch needs both.")
     if options.eval_only and (options.resume or options.no_train):
         raise InputError("--eval-only cannot be combined with --resume or --no-train.")
-    from dassl_ssdg import api
     from dassl_ssdg.config import load_config
     from dassl_ssdg.engine.folder import RunFolder
+    from dassl_ssdg.engine.run import check, train
+    from dassl_ssdg.engine.run_data import RunData
+    from dassl_ssdg.inference.evaluate import evaluate
 
     sources = config_sources(options)
     if options.eval_only:
-        api.evaluate(Path(options.model_dir).expanduser(), sources, options.load_epoch)
+        evaluate(Path(options.model_dir).expanduser(), sources, options.load_epoch)
         return
     resume = Path(options.resume).expanduser() if options.resume else None
     if resume:
@@ -46,8 +48,8 @@ def run(options: argparse.Namespace) -> None:
         sources = replace(sources, overrides=[{"OUTPUT_DIR": str(resume)}, *sources.overrides])
         if not sources.dataset_file and not sources.config_file:
             sources = replace(sources, config_file=str(stored))
-    cfg = load_config(sources)
+    data = RunData(load_config(sources))
     if options.no_train:
-        print(api.check(cfg))
+        print(check(data))
     else:
-        api.train(cfg, resume)
+        train(data, resume)

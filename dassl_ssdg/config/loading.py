@@ -10,7 +10,8 @@ from dassl_ssdg.config.layers import Layer, find_config, flatten, parse_yaml, re
 from dassl_ssdg.config.merging import Merger, slot_named_by
 from dassl_ssdg.config.node import FORMAT, Config, make_node
 from dassl_ssdg.errors import InputError
-from dassl_ssdg.plugins import load_plugins
+from dassl_ssdg.options import read_value
+from dassl_ssdg.plugins import beside_file, load_plugins
 from dassl_ssdg.registry import TRAINER_REGISTRY, Entry
 
 
@@ -22,6 +23,7 @@ class ConfigSources:
     config_file: str = ""
     overrides: Sequence[Mapping[str, Any]] = field(default_factory=tuple)
     plugins: Sequence[str] = ()
+    default_trainer: str = ""
 
     def file_layers(self) -> list[Layer]:
         names = filter(None, (self.dataset_file, self.config_file))
@@ -32,15 +34,18 @@ class ConfigSources:
 
 
 def load_config(sources: ConfigSources) -> Config:
-    load_plugins(sources.plugins)
     files, overrides = sources.file_layers(), sources.override_layers()
+    plugins = load_plugins(
+        [*sources.plugins, *_named_plugins(files, True), *_named_plugins(overrides, False)]
+    )
+    overrides.append(Layer.of("The plug-ins", {"PLUGINS": plugins}))
     in_files, trainer = _named_trainer(files), _named_trainer(overrides)
     if in_files and trainer and in_files != trainer:
         raise InputError(
             f"The config file sets up {in_files.name}, but the trainer asked for is {trainer.name}: "
             "one method would run under the other's name. Name only one of them."
         )
-    trainer = trainer or in_files
+    trainer = trainer or in_files or _named_trainer([Layer.of("", {"TRAINER": sources.default_trainer})])
     if trainer is None:
         names = ", ".join(entry.name for entry in TRAINER_REGISTRY)
         raise InputError(f"No trainer is named. Pass --trainer with one of: {names}.")
@@ -53,10 +58,17 @@ def load_config(sources: ConfigSources) -> Config:
 def restore_config(text: str, origin: str, changes: Sequence[Layer] = ()) -> Config:
     """A run's stored config. It is complete, so today's recipe has no say in it."""
     stored = Layer.of(origin, parse_yaml(text, origin))
-    trainer = _named_trainer([stored, *changes])
-    if trainer is None:
-        raise InputError(f"{origin} is not the config of a run: it names no trainer.")
-    return resolve([stored, *changes], trainer)
+    try:
+        trainer = _named_trainer([stored, *changes])
+        if trainer is None:
+            raise InputError(f"{origin} is not the config of a run: it names no trainer.")
+        return resolve([stored, *changes], trainer)
+    except InputError as error:
+        if flags := " ".join(f"--plugin {name}" for name in _named_plugins([stored], False)):
+            raise InputError(
+                f"{error}\n{origin} was made with plug-ins, and never imports them itself. Pass {flags}"
+            ) from error
+        raise
 
 
 @cache
@@ -85,6 +97,15 @@ def resolve(layers: Sequence[Layer], trainer: Entry) -> Config:
 def changed(cfg: Config, values: Mapping[str, Any]) -> Config:
     """A copy with some keys replaced, unchecked: for values that the program has worked out itself."""
     return make_node(dict(flatten(cfg)) | dict(values))
+
+
+def _named_plugins(layers: Sequence[Layer], are_files: bool) -> list[str]:
+    found = []
+    for layer in layers:
+        for value in (value for key, value in layer.settings if key.upper() == "PLUGINS"):
+            names = read_value(f"{layer.origin}: PLUGINS", value, list[str])
+            found += [beside_file(name, Path(layer.origin)) if are_files else name for name in names]
+    return found
 
 
 def _names_trainer(key: str, value: Any) -> bool:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dassl_ssdg.config import schema
+from dassl_ssdg.config.dassl_keys import SAME_MEANING, counterpart
 from dassl_ssdg.config.layers import Layer, flatten, parse_yaml
 from dassl_ssdg.errors import InputError, suggest
-from dassl_ssdg.options import as_list, coerce, describe, fold, match
+from dassl_ssdg.options import as_list, fold, match, read_value
 from dassl_ssdg.registry import AUGMENTER_REGISTRY, Entry, Registry
 
 
@@ -24,7 +25,7 @@ class Choice:
         if option is None:
             known = (each.upper() for each in self.entry.options)
             raise InputError(f"{key}: {self.entry.name} has no option {name}. {suggest(name, known)}")
-        self.options[option] = _read(key, value, self.entry.options[option].kind)
+        self.options[option] = read_value(key, value, self.entry.options[option].kind)
 
     def resolved(self) -> dict[str, Any]:
         values = {name: option.default for name, option in self.entry.options.items()} | self.options
@@ -48,6 +49,10 @@ class Merger:
     def apply(self, layer: Layer) -> None:
         try:
             settings = list(_spell_out(layer))
+            if foreign := [
+                f"\n  {key}: {counterpart(key)}." for key, _ in settings if self._is_foreign(key, settings)
+            ]:
+                raise InputError(f"These keys of Dassl's have no equal here:{''.join(foreign)}")
             # A name drops its slot's earlier options, so it must come before the options beside it.
             for key, value in sorted(settings, key=lambda setting: not slot_named_by(setting[0])):
                 self._set(key, value)
@@ -73,12 +78,12 @@ class Merger:
 
     def _set(self, key: str, value: Any) -> None:
         if key.upper() in schema.KEYS:
-            self.values[key.upper()] = _read(key, value, schema.KEYS[key.upper()].kind)
+            self.values[key.upper()] = read_value(key, value, schema.KEYS[key.upper()].kind)
             return
         if value in ("", {}) and any(each.startswith(f"{key.upper()}.") for each in self._known_keys()):
             return  # a heading with nothing under it
         if slot := slot_named_by(key):
-            self._name(slot, _read(key, value, str))
+            self._name(slot, read_value(key, value, str))
             return
         for prefix, registry in schema.SWITCHES.items():
             if rest := _below(prefix, key):
@@ -96,10 +101,24 @@ class Merger:
         siblings = [each for each in self._known_keys() if each.startswith(f"{key.upper().split('.')[0]}.")]
         raise InputError(f"Unknown key {key}{owner}. {suggest(key, siblings or self._known_keys())}")
 
+    def _is_foreign(self, key: str, settings: list[tuple[str, Any]]) -> bool:
+        """Whether only Dassl has this key. A plug-in's head may well have an option such as DROPOUT."""
+        if counterpart(key) is None:
+            return False
+        slot, _, option = key.upper().rpartition(".")
+        named = [
+            schema.SLOTS[slot].registry.get(str(name))
+            for each, name in settings
+            if slot_named_by(each) == slot and name
+        ]
+        current = self.slots.get(slot)
+        entries = named or ([current.entry] if current else [])
+        return not any(match(option, entry.options) for entry in entries)
+
     def _known_keys(self) -> list[str]:
         switches = [f"{key}.{entry.name}" for key, registry in schema.SWITCHES.items() for entry in registry]
         views = [f"{schema.VIEWS}.{view}" for view in self.views]
-        return [*self.resolved(), *switches, *views, *schema.ALIASES]
+        return [*self.resolved(), *switches, *views, *SAME_MEANING]
 
     def _name(self, slot: str, name: str) -> None:
         if slot in schema.OPTIONAL_SLOTS and fold(name) in (schema.NONE, "off"):
@@ -155,7 +174,7 @@ def _spell_out(layer: Layer) -> Iterator[tuple[str, Any]]:
     for key, value in layer.settings:
         if isinstance(value, str) and value.startswith("{") and key.upper() not in schema.KEYS:
             value = parse_yaml(value, key)
-        yield from flatten(value, schema.ALIASES.get(key.upper(), key))
+        yield from flatten(value, SAME_MEANING.get(key.upper(), key))
 
 
 def _below(prefix: str, key: str) -> list[str]:
@@ -167,12 +186,5 @@ def _switch(board: Switchboard, registry: Registry, key: str, rest: list[str], v
     choice = board.get(entry.name) or Choice(entry)
     if rest[1:]:
         choice.set(key, ".".join(rest[1:]), value)
-    is_on = bool(rest[1:]) or value == {} or _read(key, value, bool)
+    is_on = bool(rest[1:]) or value == {} or read_value(key, value, bool)
     board[entry.name] = choice if is_on else None
-
-
-def _read(key: str, value: Any, kind: Any) -> Any:
-    try:
-        return coerce(value, kind)
-    except ValueError as error:
-        raise InputError(f"{key} must be {describe(kind)}, not {value!r}.") from error

@@ -9,6 +9,7 @@ from yacs.config import CfgNode
 
 from dassl_ssdg.config import schema
 from dassl_ssdg.config.layers import flatten
+from dassl_ssdg.errors import breach
 from dassl_ssdg.registry import Registry
 from dassl_ssdg.seeding import derive_seed
 
@@ -32,7 +33,10 @@ def make_node(flat: Mapping[str, Any]) -> Config:
 def build_part(registry: Registry, node: Mapping[str, Any], facts: Mapping[str, Any]) -> Any:
     """Builds the component that `node` names, with the options that `node` holds."""
     entry = registry.get(node["NAME"])
-    return entry.build({name: node[name.upper()] for name in entry.options}, facts)
+    part = entry.build({name: node[name.upper()] for name in entry.options}, facts)
+    if not isinstance(part, registry.contract):
+        raise breach(entry.factory, f"as a {registry.kind}, it must make a {registry.contract.__name__}")
+    return part
 
 
 def switched_on(node: Config) -> dict[str, dict[str, Any]]:

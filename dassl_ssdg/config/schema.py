@@ -16,6 +16,7 @@ Metric = Literal["accuracy", "balanced_accuracy", "macro_f1"]
 KEYS = {
     "SEED": Option(Annotated[int, Bounds(0, 2**32)], 1, "Decides the split, the weights and every draw."),
     "OUTPUT_DIR": Option(str, "", "The run's folder; by default a name under output/ made from the config."),
+    "PLUGINS": Option(list[str], [], "Files, relative to the config, or modules to import first."),
     "USE_CUDA": Option(bool, True, "Use a GPU if there is one."),
     "INPUT.SIZE": Option(list[Side], [224, 224], "Height and width, or one number for both."),
     "INPUT.PIXEL_MEAN": Option(list[float], [], "Three values; by default the backbone's own."),
@@ -47,6 +48,7 @@ KEYS = {
     "OPTIM.WARMUP": Option(Share, 0.0, "Fraction of the run over which the rate rises linearly."),
     "OPTIM.MAX_EPOCH": Option(Count, 40, "The run's length in epochs; the rate changes each epoch."),
     "TRAIN.MAX_STEPS": Option(Count | None, None, "The length in steps instead; the rate changes each step."),
+    "TRAIN.MIN_EPOCH_STEPS": Option(Count, 1, "The least length of an epoch, however small a domain is."),
     "TRAIN.PATIENCE": Option(Natural, 0, "Stop after this many epochs with no better validation; 0 is off."),
     "TRAIN.PRECISION": Option(Literal["auto", "bf16", "fp32"], "auto", "auto is bf16 where it is native."),
     "TRAIN.CHECKPOINT_STEPS": Option(Natural, 0, "Steps between resume checkpoints; 0 is each epoch."),
@@ -57,7 +59,11 @@ KEYS = {
         list[str], ["medical", "artistic"], "A bundled bank or a folder for each domain beside the original."
     ),
     "TRAINER.STYLED_DOMAINS.STRENGTH": Option(Fraction, 0.5, "How far those domains are restyled."),
-    "TRAINER.AVERAGING": Option(Literal["none", "ema"], NONE, "Which weights are validated and tested."),
+    "TRAINER.AVERAGING": Option(
+        Literal["none", "ema", "best_last_ema"],
+        NONE,
+        "Test a moving average, or its mean with the best and the last.",
+    ),
     "TRAINER.EMA_DECAY": Option(Fraction, 0.999, "The moving average's decay."),
     "TRAINER.ALLOW_IDLE": Option(
         bool, False, "Accept settings with no effect, as dropping a part may leave."
@@ -78,6 +84,7 @@ BUDGET_KEYS = ("DATASET.NUM_LABELED", "DATASET.LABELS_PER_CLASS", "DATASET.LABEL
 EXCLUSIVE_KEYS = (BUDGET_KEYS, ("OPTIM.MAX_EPOCH", "TRAIN.MAX_STEPS"))
 # These change where and how a run is kept, not what it computes.
 BOOKKEEPING_KEYS = (
+    "PLUGINS",
     "OUTPUT_DIR",
     "DATALOADER.STORE_GB",
     "DATALOADER.TEST.BATCH_SIZE",
@@ -119,4 +126,3 @@ DEFAULT_VIEWS = {
     "strong": ["random_flip", "restyle", "randaugment_fixmatch", "cutout"],
     "style": [{"NAME": "restyle", "PROBABILITY": 1}],
 }
-ALIASES = {"INPUT.TRANSFORMS": f"{VIEWS}.weak"}

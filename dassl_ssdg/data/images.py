@@ -1,5 +1,7 @@
 """The one function that turns an image file into pixels, for training and testing alike."""
 
+import hashlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -10,6 +12,8 @@ from PIL import Image, ImageOps
 from dassl_ssdg.errors import InputError
 
 EXTENSIONS = {".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
+LITTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "__pycache__")
 MAX_PIXELS = 80_000_000
 Fit = Literal["squash", "crop"]
 
@@ -23,24 +27,54 @@ class Geometry:
     fit: Fit
 
 
+def scan_folder(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The images anywhere under a folder, links followed, and what is passed over: litter and other files."""
+    images: list[Path] = []
+    others: list[Path] = []
+
+    def visit(home: Path, ancestors: tuple[Path, ...]) -> None:
+        if (real := home.resolve()) in ancestors:
+            return
+        for entry in sorted(os.scandir(home), key=lambda entry: entry.name):
+            path = home / entry.name
+            if entry.name.startswith(".") or entry.name in LITTER:
+                others.append(path)
+            elif entry.is_dir():
+                visit(path, (*ancestors, real))
+            else:
+                (images if path.suffix.lower() in EXTENSIONS else others).append(path)
+
+    try:
+        visit(folder, ())
+    except OSError as error:
+        raise InputError(f"The folder {error.filename} cannot be read: {error.strerror}.") from error
+    return images, others
+
+
 def list_images(folder: Path) -> list[Path]:
-    """The images anywhere under a folder, sorted. Hidden files and folders are system litter."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in EXTENSIONS
-        and not any(name.startswith(".") for name in path.relative_to(folder).parts)
-        and not path.is_dir()
-    )
+    return scan_folder(folder)[0]
 
 
 def load_image(path: Path, geometry: Geometry) -> np.ndarray:
     """The image as a viewer shows it, as `[height, width, 3]` bytes."""
+    return np.array(_resize(_open(path), geometry))
+
+
+def decode_image(path: Path, geometry: Geometry) -> tuple[np.ndarray, str]:
+    """`load_image`, with a digest that is equal for identical pictures, whatever their files' format."""
+    image = _open(path)
+    digest = hashlib.sha256(image.tobytes())
+    digest.update(str(image.size).encode())
+    return np.array(_resize(image, geometry)), digest.hexdigest()[:20]
+
+
+def _open(path: Path) -> Image.Image:
     try:
-        with Image.open(path) as image:
+        # Only these decoders: others that Pillow has, such as EPS, start programs.
+        with Image.open(path, formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise ValueError(f"it has over {MAX_PIXELS:,} pixels")
-            return np.array(_resize(_to_rgb(ImageOps.exif_transpose(image)), geometry))
+            return _to_rgb(ImageOps.exif_transpose(image))
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"Cannot read the image {path}: {error}. Replace or remove it.") from error
 

@@ -5,8 +5,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from dassl_ssdg.options import match
+from dassl_ssdg.registry import DATASET_REGISTRY
+
 NO_LABEL = -1
 Portion = Literal["train", "val", "test"]
+PORTIONS: dict[str, Portion] = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "crossval"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+ONLY_DOMAIN = "all"
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,15 +30,18 @@ class Record:
     metadata: Mapping[str, str] = field(default_factory=dict)
 
     def column(self, name: str) -> str:
-        return self.domain if name == "domain" else self.metadata.get(name, "")
+        known = {"domain": self.domain, **self.metadata}
+        return known.get(match(name, known) or "", "")
 
 
+@DATASET_REGISTRY.require
 @dataclass(frozen=True)
 class Dataset:
     """A dataset as it lies on disk. A label is an index into `classes`, whatever the domain.
 
     Attributes:
         target_portions: the portions of a target domain that make the test set.
+        is_benchmark: true if its protocol stands even where a test image is also a training image.
         needs_target: true of a benchmark that has no meaning unless a domain is left out.
         default_target: left out when no domain is named.
         published_splits: a folder of StyleMatch's split files.
@@ -41,6 +53,7 @@ class Dataset:
     domains: list[str]
     records: list[Record]
     target_portions: tuple[Portion, ...] = ("train", "val", "test")
+    is_benchmark: bool = False
     needs_target: bool = False
     default_target: str = ""
     published_splits: Path | None = None

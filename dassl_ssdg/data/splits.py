@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -40,6 +41,7 @@ class Split:
     test: list[Record]
     label_origin: str
     test_origin: str
+    notes: Sequence[str] = ()
 
     @property
     def sets(self) -> dict[str, list[Record]]:
@@ -84,7 +86,7 @@ def make_split(dataset: Dataset, inputs: SplitInputs) -> Split:
         [each for each in in_sources if each.portion == name] for name in ("train", "val", "test")
     )
     unknown = [record for record in train if record.label == NO_LABEL]
-    train = _without(train, unknown)
+    train, val, test = ([each for each in part if each.label != NO_LABEL] for part in (train, val, test))
 
     test_origin = "official test set"
     if targets:
@@ -97,6 +99,12 @@ def make_split(dataset: Dataset, inputs: SplitInputs) -> Split:
     train = _without(train, test)
     val = val or hold_out(train, inputs.val_share, inputs.seed, "val")
     train = _without(train, val)
+    # Unlabelled images of a patient who was drawn for validation or testing can serve on neither side.
+    drawn = {
+        each.group for each in val + test if each.group and each.portion == "train" and each.domain in sources
+    }
+    set_aside = [each for each in unknown if each.group in drawn]
+    unknown = _without(unknown, set_aside)
     _check_groups({"training": train + unknown, "validation": val, "test": test})
     if empty := set(sources) - {record.domain for record in train + unknown}:
         raise InputError(f"The source domain '{min(empty)}' has no training images. Leave it out.")
@@ -109,7 +117,8 @@ def make_split(dataset: Dataset, inputs: SplitInputs) -> Split:
         raise InputError("No training image has a label. Label at least one image of each class.")
     sets = (labeled, _without(train, labeled) + unknown, val, test)
     labeled, unlabeled, val, test = (sorted(each, key=lambda one: (one.domain, one.path)) for each in sets)
-    return Split(inputs, labeled, unlabeled, val, test, label_origin, test_origin)
+    notes = [f"Set aside {len(set_aside)} unlabelled images of held-out groups."] if set_aside else []
+    return Split(inputs, labeled, unlabeled, val, test, label_origin, test_origin, notes)
 
 
 def choose_domains(
@@ -157,6 +166,10 @@ def _check_groups(sides: dict[str, list[Record]]) -> None:
                 )
 
 
+def _spelled(image: str, known: set[str]) -> str:
+    return image if image in known else re.sub(r"/\d{3}_(?=[^/]+/[^/]+$)", "/", image)
+
+
 def _published_labels(
     dataset: Dataset, inputs: SplitInputs, train: list[Record]
 ) -> tuple[list[Record], str] | None:
@@ -170,15 +183,20 @@ def _published_labels(
         return None
     try:
         lists = json.loads(read_text(path))
-        labels = {image: int(label) for image, label, _ in lists["train_x"]}
-        covered = labels.keys() | {image for image, _, _ in lists["train_u"]}
+        known = {record.path for record in train}
+        # Older Office-Home files number their class folders, perhaps in another order than the reader's.
+        labels = {
+            _spelled(image, known): int(label) if image in known else None
+            for image, label, _ in lists["train_x"]
+        }
+        covered = labels.keys() | {_spelled(image, known) for image, _, _ in lists["train_u"]}
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(
             f"{path} is not a split file with train_x and train_u. Replace or remove it."
         ) from error
-    if len(labels) != total or covered != {record.path for record in train}:
+    if len(labels) != total or covered != known:
         return None
     labeled = [record for record in train if record.path in labels]
-    if wrong := [record.path for record in labeled if record.label != labels[record.path]]:
+    if wrong := [record.path for record in labeled if labels[record.path] not in (record.label, None)]:
         raise InputError(f"{path} and the dataset's lists disagree on the class of {wrong[0]}. Mend one.")
     return labeled, f"{path.parent.name}/{path.name}"

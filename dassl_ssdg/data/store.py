@@ -1,16 +1,18 @@
 """Decoded images on disk, so that each file is decoded once and then read through a memory map.
 
 A store is one folder per dataset and geometry: `pixels` holds rows of bytes and `index.json` says which
-file, in which state, each row came from. Rows are only ever appended, under a lock, and the index is
-replaced after they are on disk. So neither a second run nor a kill can spoil what a reader has mapped.
+file, in which state, each row came from, with a digest of its picture. Rows are only ever appended, under a
+lock, and the index is replaced after they are on disk. So neither a second run nor a kill can spoil what a
+reader has mapped.
 """
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from itertools import repeat
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -19,35 +21,45 @@ from torch import Tensor
 from tqdm import tqdm
 
 from dassl_ssdg.data.cache import CACHE_VARIABLE, cache_folder
-from dassl_ssdg.data.images import Geometry, load_image
+from dassl_ssdg.data.images import Geometry, decode_image, load_image
 from dassl_ssdg.errors import InputError
 from dassl_ssdg.files import write_text
 from dassl_ssdg.seeding import derive_seed
 
-VERSION = 1  # raise it when decoding changes
+VERSION = 2  # raise it when decoding changes
 FILL_CHUNK = 256
 CPU = torch.device("cpu")
+Decoded = TypeVar("Decoded")
+Index = dict[str, tuple[str, int, str]]  # by path: the file's stamp, its row and its digest
+
+
+def as_unit_floats(pixels: Tensor) -> Tensor:
+    """From `[B, H, W, 3]` bytes to `[B, 3, H, W]` in [0, 1], channels last."""
+    return pixels.permute(0, 3, 1, 2).float().div_(255)
 
 
 class Images:
     """Images by position. This class decodes them when asked, which serves when a store would not fit."""
 
-    def __init__(self, files: Sequence[Path], geometry: Geometry, device: torch.device) -> None:
-        self.files, self.geometry, self.device = files, geometry, device
+    def __init__(
+        self, files: Sequence[Path], geometry: Geometry, device: torch.device, digests: Sequence[str]
+    ) -> None:
+        self.files, self.geometry, self.device, self.digests = files, geometry, device, digests
 
     def __len__(self) -> int:
         return len(self.files)
 
     def take(self, positions: Tensor) -> Tensor:
         """`[B, 3, H, W]` in [0, 1], channels last, on the device."""
-        pixels = self._bytes(positions).to(self.device, non_blocking=True)
-        return pixels.permute(0, 3, 1, 2).float().div_(255)
+        return as_unit_floats(self._bytes(positions).to(self.device, non_blocking=True))
 
     def batches(self, size: int) -> Iterator[Tensor]:
         return map(self.take, torch.arange(len(self)).split(size))
 
     def _bytes(self, positions: Tensor) -> Tensor:
-        return torch.from_numpy(_decode([self.files[at] for at in positions.tolist()], self.geometry))
+        return torch.from_numpy(
+            np.stack(_in_threads(load_image, [self.files[at] for at in positions.tolist()], self.geometry))
+        )
 
 
 class StoredImages(Images):
@@ -59,9 +71,10 @@ class StoredImages(Images):
         geometry: Geometry,
         device: torch.device,
         pixels: np.ndarray,
-        rows: list[int],
+        rows: Sequence[int],
+        digests: Sequence[str],
     ) -> None:
-        super().__init__(files, geometry, device)
+        super().__init__(files, geometry, device, digests)
         self.pixels, self.rows = pixels, torch.tensor(rows)
         self.resident: Tensor | None = None
         if device.type == "cuda" and len(rows) * pixels[0].nbytes < torch.cuda.mem_get_info(device)[0] / 4:
@@ -87,23 +100,23 @@ def open_images(
     shape = (geometry.height, geometry.width, 3)
     capacity = int(budget_gb * 1e9 / np.prod(shape))
     if not 0 < len(stamps) <= capacity:
-        for _ in _decode_in_chunks(files, geometry):
-            pass  # a broken file must be named now, not hours into training
-        return Images(files, geometry, device)
+        # Each is decoded now all the same: a broken file must not be found hours into training.
+        return Images(files, geometry, device, [digest for _, digest in _decode_all(files, geometry)])
 
     name = f"{derive_seed(VERSION, folder.resolve()):016x}-{geometry.height}x{geometry.width}-{geometry.fit}"
     store = cache_folder() / "images" / name
     try:
         store.mkdir(parents=True, exist_ok=True)
         with FileLock(store / "lock"):
-            rows, count = _fill(store, folder, stamps, geometry, capacity)
-            pixels = np.memmap(store / "pixels", np.uint8, "r", shape=(count, *shape))
+            index = _fill(store, folder, stamps, geometry, capacity)
+            pixels = np.memmap(store / "pixels", np.uint8, "r", shape=(_row_count(index), *shape))
     except OSError as error:
         raise InputError(
             f"Cannot write the image store in {store}: {error.strerror}. "
             f"Set {CACHE_VARIABLE} to another folder, or DATALOADER.STORE_GB to 0."
         ) from error
-    return StoredImages(files, geometry, device, pixels, [rows[path] for path in paths])
+    _, rows, digests = zip(*(index[path] for path in paths))
+    return StoredImages(files, geometry, device, pixels, rows, digests)
 
 
 def _stamp(file: Path) -> str:
@@ -117,13 +130,11 @@ def _stamp(file: Path) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
-def _fill(
-    store: Path, folder: Path, stamps: dict[str, str], geometry: Geometry, capacity: int
-) -> tuple[dict[str, int], int]:
-    """Appends what is missing or has changed. Returns each path's row, and the number of rows."""
+def _fill(store: Path, folder: Path, stamps: dict[str, str], geometry: Geometry, capacity: int) -> Index:
+    """Appends what is missing or has changed."""
     row_bytes = geometry.height * geometry.width * 3
     index = _read_index(store, row_bytes)
-    missing = [path for path, stamp in stamps.items() if index.get(path, ("", 0))[0] != stamp]
+    missing = [path for path, stamp in stamps.items() if index.get(path, ("",))[0] != stamp]
     count = _row_count(index)
     if missing and (not index or count + len(missing) > capacity):
         # Unlinked, not emptied: another run may still have the old file mapped.
@@ -133,36 +144,39 @@ def _fill(
     if missing:
         with (store / "pixels").open("ab") as file:
             file.truncate(count * row_bytes)  # drops what a killed run left half written
-            for chunk in _decode_in_chunks([folder / path for path in missing], geometry):
-                file.write(chunk.data)
+            decoded = _decode_all([folder / path for path in missing], geometry)
+            for row, (path, (pixels, digest)) in enumerate(zip(missing, decoded), count):
+                file.write(pixels.data)
+                index[path] = stamps[path], row, digest
             file.flush()
             os.fsync(file.fileno())
-        index |= {path: (stamps[path], row) for row, path in enumerate(missing, count)}
         write_text(store / "index.json", json.dumps(index))
-    return {path: row for path, (_, row) in index.items()}, count + len(missing)
+    return index
 
 
-def _read_index(store: Path, row_bytes: int) -> dict[str, tuple[str, int]]:
+def _read_index(store: Path, row_bytes: int) -> Index:
     """The index, or nothing if the store is new or damaged."""
     try:
-        index: dict[str, tuple[str, int]] = json.loads((store / "index.json").read_bytes())
+        index: Index = json.loads((store / "index.json").read_bytes())
         return index if (store / "pixels").stat().st_size >= _row_count(index) * row_bytes else {}
     except (FileNotFoundError, ValueError):
         return {}
 
 
-def _row_count(index: dict[str, tuple[str, int]]) -> int:
-    return max((row + 1 for _, row in index.values()), default=0)
+def _row_count(index: Index) -> int:
+    return max((row + 1 for _, row, _ in index.values()), default=0)
 
 
-def _decode(files: Sequence[Path], geometry: Geometry) -> np.ndarray:
+def _in_threads(
+    decode: Callable[[Path, Geometry], Decoded], files: Sequence[Path], geometry: Geometry
+) -> list[Decoded]:
     with ThreadPoolExecutor(torch.get_num_threads()) as threads:  # Pillow releases the interpreter's lock
-        return np.stack(list(threads.map(partial(load_image, geometry=geometry), files)))
+        return list(threads.map(decode, files, repeat(geometry)))
 
 
-def _decode_in_chunks(files: Sequence[Path], geometry: Geometry) -> Iterator[np.ndarray]:
+def _decode_all(files: Sequence[Path], geometry: Geometry) -> Iterator[tuple[np.ndarray, str]]:
     with tqdm(total=len(files), desc="Decoding", unit="image", disable=None, delay=1, leave=False) as bar:
         for start in range(0, len(files), FILL_CHUNK):
-            chunk = _decode(files[start : start + FILL_CHUNK], geometry)
+            chunk = _in_threads(decode_image, files[start : start + FILL_CHUNK], geometry)
             bar.update(len(chunk))
-            yield chunk
+            yield from chunk

@@ -1,6 +1,7 @@
 """From a config to a trainer with all its parts."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from torch import nn
@@ -8,13 +9,16 @@ from torch import nn
 from dassl_ssdg import registry
 from dassl_ssdg.augmenters.restyle import StyledDomains
 from dassl_ssdg.augmenters.views import Views
-from dassl_ssdg.config import Config, schema, switched_on
+from dassl_ssdg.config import Config, changed, schema, switched_on
 from dassl_ssdg.engine.dead_settings import refuse_dead_settings
 from dassl_ssdg.engine.run_data import RunData
+from dassl_ssdg.engine.weights import selects_by_validation
 from dassl_ssdg.errors import InputError
 from dassl_ssdg.modeling.building import build_network, build_seeded
+from dassl_ssdg.modeling.network import Network
 from dassl_ssdg.modeling.tasks import Tasks
 from dassl_ssdg.part import SharedState
+from dassl_ssdg.seeding import derive_seed
 from dassl_ssdg.trainers.base import Trainer
 
 
@@ -33,6 +37,7 @@ def build_trainer(data: RunData, initial_weights: bool = True) -> Trainer:
     }
     network = build_network(cfg, facts, initial_weights)
     facts |= {"feature_dim": network.backbone.feature_dim, "stage_count": len(network.backbone.stages)}
+    facts |= {"network": network, "make_network": partial(_plain_network, cfg, initial_weights)}
     built: dict[str, nn.Module] = {}
 
     def build(key: str, kind: registry.Registry, node: Mapping[str, Any]) -> Any:
@@ -48,7 +53,7 @@ def build_trainer(data: RunData, initial_weights: bool = True) -> Trainer:
         name = key.removeprefix("TRAINER.")
         nodes = switched_on(cfg.TRAINER[name])
         facts[name.lower()] = {part: build(f"{key}.{part}", kind, node) for part, node in nodes.items()}
-    facts |= {"network": network, "views": _build_views(cfg, facts)}
+    facts["views"] = _build_views(cfg, facts)
     trainer: Trainer = build_seeded(registry.TRAINER_REGISTRY, cfg.TRAINER, facts, cfg.SEED)
     trainer.views.keep_only(trainer.views_read())
     if not cfg.TRAINER.ALLOW_IDLE:
@@ -85,6 +90,13 @@ def choose_tasks(cfg: Config, sources: Sequence[str]) -> Tasks:
     return Tasks(kind, names[kind])
 
 
+def _plain_network(cfg: Config, initial_weights: bool, num_classes: int) -> Network:
+    """Another network with the run's backbone, one norm and a linear head."""
+    plain = {"MODEL.NORM.NAME": "shared_bn", "MODEL.NORM.PER_DOMAIN": False, "MODEL.HEAD.NAME": "linear"}
+    cfg = changed(cfg, plain | {"MODEL.HEAD.BIAS": True, "SEED": derive_seed(cfg.SEED, "another network")})
+    return build_network(cfg, {"num_classes": num_classes, "tasks": Tasks()}, initial_weights)
+
+
 def _build_views(cfg: Config, facts: Mapping[str, Any]) -> Views:
     chains = {
         view: {
@@ -101,9 +113,9 @@ def _build_views(cfg: Config, facts: Mapping[str, Any]) -> Views:
 
 
 def _check_protocol(cfg: Config, has_validation: bool) -> None:
-    if not has_validation and (cfg.TEST.FINAL_MODEL == "best_val" or cfg.TRAIN.PATIENCE):
+    if not has_validation and selects_by_validation(cfg):
         raise InputError(
-            "TEST.FINAL_MODEL best_val and TRAIN.PATIENCE need a validation set, and the test set never "
+            "best_val, best_last_ema and TRAIN.PATIENCE need a validation set, and the test set never "
             "stands in for one. Raise DATASET.VAL_PERCENT, or test the last model with no patience."
         )
     if cfg.MODEL.BACKBONE.FROZEN and getattr(

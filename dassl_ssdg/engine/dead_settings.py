@@ -6,6 +6,7 @@ from torch import nn
 
 from dassl_ssdg.config import Config, flat_values, schema
 from dassl_ssdg.config.loading import recipe_config
+from dassl_ssdg.engine.weights import selects_by_validation
 from dassl_ssdg.errors import InputError
 from dassl_ssdg.trainers.base import Trainer
 
@@ -30,7 +31,13 @@ def _idle(cfg: Config, trainer: Trainer, built: Mapping[str, nn.Module]) -> Iter
     }
     for key, part in built.items():
         if part not in used:
-            yield key, reasons.get(".".join(key.split(".")[:2]), f"{cfg.TRAINER.NAME} does not use it")
+            yield (
+                key,
+                reasons.get(
+                    ".".join(key.split(".")[:2]),
+                    f"{cfg.TRAINER.NAME} does not use it, or another loss replaces it",
+                ),
+            )
     # Dataset files adjust the default views for every trainer, so only a new view can be a mistake.
     for view in cfg.TRAINER.VIEWS.keys() - schema.DEFAULT_VIEWS.keys() - trainer.views.chains.keys():
         yield f"{schema.VIEWS}.{view}", "no part reads this view"
@@ -47,5 +54,5 @@ def _idle(cfg: Config, trainer: Trainer, built: Mapping[str, nn.Module]) -> Iter
         yield "TRAINER.EMA_DECAY", "TRAINER.AVERAGING is none"
     if cfg.OPTIM.NAME != "sgd" or not cfg.OPTIM.MOMENTUM:
         yield "OPTIM.SGD_NESTEROV", "it needs sgd with momentum"
-    if cfg.TEST.FINAL_MODEL != "best_val" and not cfg.TRAIN.PATIENCE:
+    if not selects_by_validation(cfg):
         yield "TEST.SELECTION_METRIC", "the last model is tested and TRAIN.PATIENCE is 0"

@@ -68,6 +68,8 @@ def result_lines(result: Result) -> str:
     )
     if result["val"]:
         lines.append(f"Validation: {_brief(result['val'])}")
+    if overlap := result.get("test_images_seen_in_training"):
+        lines.append(f"{overlap} test images are identical to training images; the benchmark keeps them.")
     if test := result["test"]:
         lines += [
             f"=> result on {', '.join(result['target_domains']) or 'the ' + result['split']['test_origin']}",

@@ -15,12 +15,12 @@ from dassl_ssdg.engine.labeled_features import LabeledFeatures
 from dassl_ssdg.engine.optimizer import build_optimizer, rate_factor
 from dassl_ssdg.engine.run_data import RunData
 from dassl_ssdg.engine.signals import deferred_signals
-from dassl_ssdg.engine.weights import Weights, blend_into, snapshot, wearing
-from dassl_ssdg.errors import StoppedError
+from dassl_ssdg.engine.weights import Weights, blend_into, mean_of, selection_rule, snapshot, wearing
+from dassl_ssdg.errors import StoppedError, breach
 from dassl_ssdg.evaluation.evaluator import Evaluator
 from dassl_ssdg.evaluation.pseudo_labels import PseudoLabelTally
 from dassl_ssdg.modeling.model_file import Model, save_model
-from dassl_ssdg.part import begin_step, named_parts
+from dassl_ssdg.part import begin_step, named_parts, shaped
 from dassl_ssdg.seeding import derive_seed
 from dassl_ssdg.trainers.base import Trainer
 
@@ -35,7 +35,8 @@ class Loop:
         self.evaluator = Evaluator(self.network, data.dataset.classes, self.cfg)
         self.tally = PseudoLabelTally(len(data.dataset.classes)).to(data.device)
         self.journal = Journal()
-        self.average: Weights = snapshot(self.network) if self.cfg.TRAINER.AVERAGING == "ema" else {}
+        self.average: Weights = snapshot(self.network) if self.cfg.TRAINER.AVERAGING != "none" else {}
+        self.rule = selection_rule(self.cfg)
         self.best: Weights = {}
         self.precision = hardware.choose_precision(self.cfg.TRAIN.PRECISION, data.device)
         hardware.set_precision(trainer, self.precision)
@@ -92,7 +93,9 @@ class Loop:
                     raise StoppedError(
                         f"Saved at step {journal.step}. The same command resumes.", stopping[0]
                     )
-        if final := self.best or self.average:
+        if self.rule == "best_last_ema":
+            self.network.load_state_dict(mean_of(self.network.state_dict(), self.best, self.average))
+        elif final := self.best or self.average:
             self.network.load_state_dict(final)
 
     def step(self) -> dict[str, Tensor]:
@@ -130,8 +133,12 @@ class Loop:
     def _update(self, batch: Batch) -> dict[str, Tensor]:
         values: dict[str, Tensor] = {}
         for module, losses in self.trainer.updates(batch):
+            if not isinstance(losses, dict) or not losses:
+                raise breach(self.trainer, "it must return a dict of named losses")
             learners = [parameter for parameter in module.parameters() if parameter.requires_grad]
-            torch.stack(list(losses.values())).sum().backward(inputs=learners)
+            torch.stack([shaped(self.trainer, loss, ()) for loss in losses.values()]).sum().backward(
+                inputs=learners
+            )
             self.optimizer.step()
             self.optimizer.zero_grad()
             values |= {f"loss/{name}": loss.detach() for name, loss in losses.items()}
@@ -159,11 +166,11 @@ class Loop:
         entry = self._entry("epoch", 0)
         journal.rows, journal.reported_rows = [], 0
         entry["pseudo_labels"] = self.tally.drain()
-        with wearing(self.network, self.average):
+        with wearing(self.network, self.average if cfg.TRAINER.AVERAGING == "ema" else {}):
             entry["val"] = self.evaluator.brief(self.data.val) if len(self.data.val) else None
             if entry["val"] and entry["val"][cfg.TEST.SELECTION_METRIC] > journal.best_score:
                 journal.best_score, journal.best_epoch = entry["val"][cfg.TEST.SELECTION_METRIC], self.epoch
-                self.best = snapshot(self.network) if cfg.TEST.FINAL_MODEL == "best_val" else {}
+                self.best = snapshot(self.network) if self.rule != "last_step" else {}
             if cfg.TRAIN.CHECKPOINT_FREQ and self.epoch % cfg.TRAIN.CHECKPOINT_FREQ == 0:
                 save_model(self.model("epoch", self.epoch), folder.epoch_model(self.epoch))
         journal.stopped_early = 0 < cfg.TRAIN.PATIENCE <= self.epoch - journal.best_epoch
@@ -177,7 +184,7 @@ class Loop:
             "precision": self.precision,
             "style_engine": self.cfg.TRAINER.STYLE_ENGINE.NAME if self.trainer.uses_style_engine else "none",
             "selection": selection
-            | ({"metric": self.cfg.TEST.SELECTION_METRIC} if rule == "best_val" else {}),
+            | ({"metric": self.cfg.TEST.SELECTION_METRIC} if rule.startswith("best") else {}),
             "split": self.data.split.summary(),
         }
         return Model(self.network, self.data.dataset.classes, self.cfg, training)

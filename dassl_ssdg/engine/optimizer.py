@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from dassl_ssdg.config import Config
+from dassl_ssdg.modeling.backbones import Backbone
 from dassl_ssdg.part import named_parts
 from dassl_ssdg.trainers.base import Trainer
 
@@ -13,7 +14,9 @@ from dassl_ssdg.trainers.base import Trainer
 def build_optimizer(cfg: Config, trainer: Trainer) -> torch.optim.Optimizer:
     optim = cfg.OPTIM
     rates = dict.fromkeys(trainer.parameters(), optim.HEAD_LR or optim.LR)
-    rates |= dict.fromkeys(trainer.network.backbone.parameters(), optim.LR)
+    for module in trainer.modules():
+        if isinstance(module, Backbone):
+            rates |= dict.fromkeys(module.parameters(), optim.LR)
     for _, part in named_parts(trainer):
         if part.learning_rate is not None:
             rates |= dict.fromkeys(part.parameters(), part.learning_rate)

@@ -44,9 +44,5 @@ def write_preview(cfg: Config, path: Path, columns: int = 9) -> None:
         ImageDraw.Draw(picture).text(
             (8, (number + 0.5) * (CELL + GAP)), caption, "black", anchor="lm", font_size=16
         )
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_path(path) as scratch:
-            picture.save(scratch, Image.registered_extensions()[path.suffix.lower()])
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+    with atomic_path(path) as scratch:
+        picture.save(scratch, Image.registered_extensions()[path.suffix.lower()])

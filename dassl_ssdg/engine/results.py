@@ -17,7 +17,7 @@ def score_model(model: Model, data: RunData, folder: RunFolder) -> Result:
     """Scores a model on the validation and test sets of `data`, and writes its predictions."""
     cfg = data.cfg
     evaluator = Evaluator(model.network, model.classes, cfg)
-    training_sets = [data.labeled, data.pool] if "background" in cfg.TEST.SHIFTS else []
+    training_sets, overlap = [data.labeled, data.pool], data.check_overlap()
     write_feature_sample(folder.features, model.network, [data.val, data.test])
     return {
         "format": FORMAT,
@@ -29,7 +29,8 @@ def score_model(model: Model, data: RunData, folder: RunFolder) -> Result:
         "seed": cfg.SEED,
         **model.training,
         "split": data.split.summary(),
-        "notes": data.dataset.notes,
+        "notes": data.notes,
+        "test_images_seen_in_training": overlap,
         "device": data.device.type,
         "classes": model.classes,
         "tasks": asdict(model.network.tasks),

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import torch
 
-from dassl_ssdg.config import Config
 from dassl_ssdg.engine.assembly import build_trainer
 from dassl_ssdg.engine.folder import Result, RunFolder
 from dassl_ssdg.engine.hardware import isolated
@@ -23,14 +22,22 @@ def prepare(data: RunData) -> Loop:
     loop = Loop(data, build_trainer(data))
     data.batch(0)
     len(data.val)
+    data.check_overlap()
     if len(data.test):
         loop.evaluator.check(data.test)
     return loop
 
 
-def train(cfg: Config, resume: Path | None = None, quiet: bool = False) -> Result:
+def check(data: RunData) -> str:
+    """Makes every check that training would, writes no run, and returns a description of it."""
+    RunFolder.of(data.cfg).check(data.cfg, data.split.fingerprint)
+    with isolated(data.device):
+        prepare(data)
+    return describe(data)
+
+
+def train(data: RunData, resume: Path | None = None, quiet: bool = False) -> Result:
     """Trains, or goes on from the folder's checkpoint (or else `resume`'s). A finished run is left alone."""
-    data = RunData(cfg)
     folder, earlier = RunFolder.of(data.cfg), RunFolder(resume) if resume else None
     for each in filter(None, (folder, earlier)):
         each.check(data.cfg, data.split.fingerprint)
@@ -56,7 +63,7 @@ def describe(data: RunData) -> str:
         f"Images: {sizes}, {len(split.val):,} validation, {len(split.test):,} test ({split.test_origin})",
         f"Steps: {data.total_steps:,}, {data.steps_per_epoch:,} an epoch",
     ]
-    return "\n".join([*lines, *data.dataset.notes])
+    return "\n".join([*lines, *data.notes])
 
 
 def _train(loop: Loop, folder: RunFolder, earlier: RunFolder | None, log: RunLog) -> Result:
@@ -70,8 +77,7 @@ def _train(loop: Loop, folder: RunFolder, earlier: RunFolder | None, log: RunLog
         log.say(f"Resuming after step {loop.journal.step}")
     loop.run(folder, log)
     log.say("Finish training")
-    rule = cfg.TEST.FINAL_MODEL
-    model = loop.model(rule, loop.journal.best_epoch if rule == "best_val" else loop.epoch)
+    model = loop.model(loop.rule, loop.epoch if loop.rule == "last_step" else loop.journal.best_epoch)
     save_model(model, folder.model)
     result = score_model(model, data, folder) | {
         "seconds_per_step": loop.journal.seconds_per_step,

@@ -84,11 +84,32 @@ class RunData:
     @property
     def steps_per_epoch(self) -> int:
         """From the pool even for a trainer that ignores it, so that all trainers get the same budget."""
-        return self.samplers[1].steps_per_epoch
+        return int(max(self.samplers[1].steps_per_epoch, self.cfg.TRAIN.MIN_EPOCH_STEPS))
 
     @property
     def total_steps(self) -> int:
         return int(self.cfg.TRAIN.MAX_STEPS or self.cfg.OPTIM.MAX_EPOCH * self.steps_per_epoch)
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.dataset.notes, *self.split.notes]
+
+    def check_overlap(self) -> int:
+        """The number of test images that training sees too. Only a benchmark's protocol may have any."""
+        sets = (self.labeled, self.pool)
+        seen = {digest: record for each in sets for digest, record in zip(each.images.digests, each.records)}
+        twins = [
+            (record, seen[digest])
+            for digest, record in zip(self.test.images.digests, self.test.records)
+            if digest in seen
+        ]
+        if twins and not self.dataset.is_benchmark:
+            raise InputError(
+                f"{len(twins)} test images are identical to training images, such as {twins[0][0].path} and "
+                f"{twins[0][1].path}. That would inflate the score. "
+                "`dassl-ssdg data check` lists them; keep one of each."
+            )
+        return len(twins)
 
     def batch(self, step: int) -> Batch:
         labeled, unlabeled = (sampler.positions(step) for sampler in self.samplers)

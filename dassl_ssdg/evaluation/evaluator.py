@@ -16,6 +16,7 @@ from dassl_ssdg.evaluation.metrics import Scores, brief_scores, full_scores
 from dassl_ssdg.evaluation.shifts import odd_backgrounds, shifted_batches
 from dassl_ssdg.files import write_csv
 from dassl_ssdg.modeling.network import Network
+from dassl_ssdg.options import match
 
 Probabilities = dict[str, np.ndarray]  # [N, C] under each fusion
 
@@ -38,7 +39,7 @@ class Evaluator:
         """Refuses now what would otherwise fail after training."""
         columns = {"domain", *(name for record in test.records for name in record.metadata)}
         for column in self.cfg.TEST.GROUP_BY:
-            if column not in columns:
+            if match(column, columns) is None:
                 raise InputError(
                     f"TEST.GROUP_BY: there is no column '{column}'. {suggest(column, sorted(columns))}"
                 )

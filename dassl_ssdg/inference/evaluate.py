@@ -90,3 +90,4 @@ def _check(model: Model, data: RunData) -> None:
     if not model.network.has_local_tasks and fusion not in ("auto", "global", model.cfg.TEST.FUSION):
         raise InputError(f"TEST.FUSION {fusion} would have no effect: this model has no local tasks.")
     Evaluator(model.network, model.classes, data.cfg).check(data.test)
+    data.check_overlap()

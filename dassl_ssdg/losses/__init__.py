@@ -1,5 +1,19 @@
 """The terms of the composed trainer's loss."""
 
-from dassl_ssdg.losses import classification, features
+from dassl_ssdg.losses import (
+    classification,
+    distributions,
+    domain_prototypes,
+    features,
+    proxy_contrastive,
+    self_challenging,
+)
 
-__all__ = ["classification", "features"]
+__all__ = [
+    "classification",
+    "distributions",
+    "domain_prototypes",
+    "features",
+    "proxy_contrastive",
+    "self_challenging",
+]

@@ -8,16 +8,22 @@ from torch import Tensor
 from dassl_ssdg.modeling.heads import Head
 from dassl_ssdg.modeling.outputs import Prediction
 from dassl_ssdg.part import Part
+from dassl_ssdg.registry import LOSS_REGISTRY
 
 
 @dataclass(frozen=True)
 class Supervision:
-    """A view's prediction, with a class, a distribution and a weight for each of its rows."""
+    """A view's prediction, with a class, a distribution and a weight for each of its rows.
+
+    `domains` and `is_labeled` are on the CPU.
+    """
 
     prediction: Prediction
     classes: Tensor
     soft: Tensor
     weights: Tensor
+    domains: Tensor
+    is_labeled: Tensor
 
 
 @dataclass(frozen=True)
@@ -26,20 +32,26 @@ class Evidence:
 
     labeled: Mapping[str, Supervision]
     pseudo_labeled: Mapping[str, Supervision]
+    unlabeled: Mapping[str, Prediction]
     head: Head
     reduce: Callable[[Tensor], Tensor]
 
 
+@LOSS_REGISTRY.require
 class Loss(Part):
     """The contract: name the views to read, and return a scalar. The trainer applies `current_weight`.
 
     Attributes:
         labeled_views: views of the labelled images.
         pseudo_labeled_views: views of the unlabelled images; absent in a run with no pseudo-labeler.
+        unlabeled_views: views of the unlabelled images, for a loss that needs no pseudo-label.
+        replaces: the name of a loss that is left out while this one is on.
     """
 
     labeled_views: Sequence[str] = ()
     pseudo_labeled_views: Sequence[str] = ()
+    unlabeled_views: Sequence[str] = ()
+    replaces = ""
 
     def __init__(self, weight: float = 1.0, ramp_up: float = 0.0) -> None:
         super().__init__()
@@ -47,8 +59,11 @@ class Loss(Part):
 
     @property
     def current_weight(self) -> float:
-        """Rises linearly from 0 over the first `ramp_up` of the run."""
-        return self.weight * (min(1.0, self.progress / self.ramp_up) if self.ramp_up else 1.0)
+        return self.weight * self.ramp(min(1.0, self.progress / self.ramp_up) if self.ramp_up else 1.0)
+
+    def ramp(self, share: float) -> float:
+        """The weight's factor when `share` of the first `ramp_up` of the run is done."""
+        return share
 
     def forward(self, evidence: Evidence) -> Tensor:
         raise NotImplementedError

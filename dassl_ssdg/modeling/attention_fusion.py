@@ -44,6 +44,10 @@ class AttentionFusionHead(Head):
     def class_weights(self) -> Tensor:
         return torch.stack([task.get_parameter("weight") for task in self.tasks]).mean(0)
 
+    def global_logits(self, features: Tensor) -> Tensor:
+        each = torch.stack([task(features) for task in self.tasks])
+        return (self.attend(features).log_softmax(1).T[..., None] + each.log_softmax(2)).logsumexp(0)
+
     def forward(self, features: Features, purpose: Purpose) -> FusedPrediction:
         assert features.each is not None
         each = self.classify_each(features.each, purpose)

@@ -16,6 +16,7 @@ from dassl_ssdg.options import Count
 from dassl_ssdg.registry import BACKBONE_REGISTRY, Entry
 
 
+@BACKBONE_REGISTRY.require
 class Backbone(nn.Module):
     """The contract: set `feature_dim` and write `feature_map`. Call norm layers with the input alone.
 
@@ -32,6 +33,9 @@ class Backbone(nn.Module):
 
     def feature_map(self, images: Tensor) -> Tensor:
         raise NotImplementedError
+
+    def channel_axis(self, feature_map: Tensor) -> int:
+        return 1 if self.channels_first and feature_map.ndim == 4 else -1
 
     def pool(self, feature_map: Tensor) -> Tensor:
         return feature_map.mean((2, 3))

@@ -13,6 +13,7 @@ from dassl_ssdg.registry import HEAD_REGISTRY
 GLOBAL = -1
 
 
+@HEAD_REGISTRY.require
 class Head(Part):
     """The contract: write `classify`, which is called once for each group of images, and `class_weights`.
 
@@ -42,6 +43,10 @@ class Head(Part):
         own = [self.classify(features.own[rows], task, purpose) for task, rows in features.homes]
         each = None if features.each is None else self.classify_each(features.each, purpose)
         return Prediction(features, logits, torch.cat(own) if own else logits, each)
+
+    def global_logits(self, features: Tensor) -> Tensor:
+        """The global task's logits of any features `[B, D]`, with no noise and no regard to their batch."""
+        return self.classify(features, GLOBAL, "test")
 
     def classify_each(self, features: Tensor, purpose: Purpose) -> Tensor:
         return torch.stack([self.classify(rows, task, purpose) for task, rows in enumerate(features)])

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from dassl_ssdg.errors import InputError
 from dassl_ssdg.modeling.backbones import Backbone
 from dassl_ssdg.modeling.fusion import fuse
 from dassl_ssdg.modeling.heads import Head
@@ -50,6 +51,11 @@ class Network(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """The global task's logits: all that a simple trainer needs."""
+        if self.training and self.has_local_tasks:
+            raise InputError(
+                "This trainer calls the network without the images' domains, which would leave its local "
+                "tasks untrained. Use Trainer.supervised_loss, or a norm and a head not split by task."
+            )
         view = View(images, (Block(len(images)),))
         return self.predict([view], "train" if self.training else "test")[0].logits
 
@@ -66,19 +72,19 @@ class Network(nn.Module):
         outputs = iter(self._run([trip for plan in plans for trip in plan], purpose, hooks))
         predictions = []
         for view, plan in zip(views, plans):
-            overall, *local = (next(outputs) for _ in plan)
+            (overall, *local), (maps, *_) = zip(*(next(outputs) for _ in plan))
             homes, each = self._homes(view), None
             own = local[0] if local else overall
             if every_task:
                 each = torch.stack(local) if local else overall.expand(self.tasks.local_count, -1, -1)
                 own = own_rows(each, homes)
-            features = Features(overall, self.norm.global_slices(view.blocks), homes, own, each)
+            features = Features(overall, self.norm.global_slices(view.blocks), homes, own, each, maps)
             predictions.append(self.head(features, purpose))
         return predictions
 
     def embed(self, view: View, purpose: Purpose = "pseudo_label") -> Tensor:
         """The global task's features, `[B, D]`, without moving any running statistic."""
-        return self._run([self._global_trip(view, tracked=False)], purpose, ())[0]
+        return self._run([self._global_trip(view, tracked=False)], purpose, ())[0][0]
 
     def _homes(self, view: View) -> Homes:
         return runs(view.blocks, self.tasks.home) if self.has_local_tasks else []
@@ -99,9 +105,11 @@ class Network(nn.Module):
             trips.append(Trip(view, [Group(size, home) for home, size in sizes]))
         return trips
 
-    def _run(self, trips: Sequence[Trip], purpose: Purpose, hooks: Sequence[StageHook]) -> list[Tensor]:
+    def _run(
+        self, trips: Sequence[Trip], purpose: Purpose, hooks: Sequence[StageHook]
+    ) -> list[tuple[Tensor, Tensor]]:
         max_pixels = CPU_PASS_PIXELS if self.mean.device.type == "cpu" else math.inf
-        features: list[Tensor] = []
+        features: list[tuple[Tensor, Tensor]] = []
         # Evaluation has no backward pass to share, so joining its trips would only add copies.
         for together in pack(trips, max_pixels if self.training else 0):
             images = torch.cat([trip.view.pixels for trip in together]).sub_(self.mean).div_(self.std)

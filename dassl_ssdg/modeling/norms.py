@@ -26,6 +26,7 @@ class Group:
     tracked: bool = True
 
 
+@NORM_REGISTRY.require
 class Norm:
     """The contract: say whether each task has its own layers, and where the global task's batch is cut."""
 

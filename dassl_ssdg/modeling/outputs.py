@@ -20,13 +20,15 @@ class Features:
         homes: each local task with its rows; empty if local tasks would only repeat the global one.
         own: `[B, D]`, each image through its own local task's norm.
         each: `[K, B, D]`, through every local task's norm; only for testing and for heads that ask.
+        maps: the last feature map that `overall` was pooled from.
     """
 
     overall: Tensor
     groups: list[slice]
     homes: Homes
     own: Tensor
-    each: Tensor | None = None
+    each: Tensor | None
+    maps: Tensor
 
 
 @dataclass(frozen=True)

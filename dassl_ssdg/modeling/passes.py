@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from dassl_ssdg.modeling.backbones import Backbone
 from dassl_ssdg.modeling.norms import Group, Norm
 from dassl_ssdg.modeling.tasks import View
+from dassl_ssdg.part import shaped
 
 # On a CPU, a larger pass is no faster, and its short-lived buffers raise the peak of memory.
 CPU_PASS_PIXELS = 48 * 224 * 224
@@ -43,17 +44,19 @@ def pack(trips: Sequence[Trip], max_pixels: float) -> list[list[Trip]]:
 
 def run_pass(
     backbone: Backbone, norm: Norm, images: Tensor, trips: Sequence[Trip], hooks: Sequence[StageHook]
-) -> Sequence[Tensor]:
-    """The features of each trip, whose normalised images lie one after another in `images`."""
+) -> list[tuple[Tensor, Tensor]]:
+    """The features and the last map of each trip, whose normalised images follow each other in `images`."""
     with norm.grouped([group for trip in trips for group in trip.groups]), _hooked(backbone, trips, hooks):
-        features = backbone(images)
-    return features.float().split([len(trip.view.pixels) for trip in trips])
+        maps = backbone.feature_map(images)
+        features = shaped(backbone, backbone.pool(maps), (len(images), backbone.feature_dim))
+    sizes = [len(trip.view.pixels) for trip in trips]
+    return list(zip(features.float().split(sizes), maps.split(sizes)))
 
 
 @contextmanager
 def _hooked(backbone: Backbone, trips: Sequence[Trip], hooks: Sequence[StageHook]) -> Iterator[None]:
     def apply(hook: StageHook, stage: int, module: nn.Module, inputs: Any, output: Tensor) -> Tensor:
-        axis = 1 if backbone.channels_first and output.ndim == 4 else -1
+        axis = backbone.channel_axis(output)
         pieces = output.movedim(axis, 1).split([len(trip.view.pixels) for trip in trips])
         changed = [hook(piece, stage, trip.view.domains) for piece, trip in zip(pieces, trips)]
         if all(after is before for after, before in zip(changed, pieces)):

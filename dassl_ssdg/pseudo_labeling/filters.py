@@ -10,6 +10,7 @@ from dassl_ssdg.pseudo_labeling.prototypes import Prototypes
 from dassl_ssdg.registry import FILTER_REGISTRY
 
 
+@FILTER_REGISTRY.require
 class Filter(Part):
     """The contract: return float weights `[M, B]` in [0, 1]. Change state only while `self.training`."""
 

@@ -13,6 +13,7 @@ from dassl_ssdg.part import Part
 from dassl_ssdg.registry import PSEUDO_LABELER_REGISTRY
 
 
+@PSEUDO_LABELER_REGISTRY.require
 class PseudoLabeler(Part):
     """The contract: write `guess`, or `forward` to use another network. Called without gradients.
 

@@ -11,7 +11,8 @@ from dassl_ssdg import builtin  # noqa: F401 (a worker starts with empty registr
 from dassl_ssdg.config import changed, restore_config
 from dassl_ssdg.engine.folder import FolderBusyError, RunFolder
 from dassl_ssdg.engine.run import train
-from dassl_ssdg.errors import StoppedError
+from dassl_ssdg.engine.run_data import RunData
+from dassl_ssdg.errors import InputError, StoppedError
 from dassl_ssdg.files import write_text
 from dassl_ssdg.plugins import load_plugins
 from dassl_ssdg.studies.report.runs import FAILURE_FILE
@@ -30,9 +31,8 @@ class Job:
         """Trains. A failure is written to the run's folder and not raised, so that the other runs go on."""
         try:
             load_plugins(self.plugins)
-            train(
-                changed(restore_config(self.config, self.label), {"OUTPUT_DIR": str(self.folder)}), quiet=True
-            )
+            cfg = changed(restore_config(self.config, self.label), {"OUTPUT_DIR": str(self.folder)})
+            train(RunData(cfg), quiet=True)
         except FolderBusyError:
             return "busy"
         except StoppedError:
@@ -43,8 +43,7 @@ class Job:
         return "finished"
 
     def fail(self, reason: str) -> Outcome:
-        with suppress(OSError):  # a full disk may be the very reason
-            self.folder.mkdir(parents=True, exist_ok=True)
+        with suppress(InputError):  # a full disk may be the very reason
             write_text(self.folder / FAILURE_FILE, reason)
         return "failed"
 

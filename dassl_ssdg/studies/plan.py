@@ -9,10 +9,11 @@ from pathlib import Path
 from dassl_ssdg.config import Config, changed, flat_values, load_config
 from dassl_ssdg.config.layers import flatten
 from dassl_ssdg.config.loading import recipe_config
-from dassl_ssdg.data.records import Dataset
+from dassl_ssdg.data.records import NO_LABEL, Dataset
 from dassl_ssdg.data.splits import Split, choose_domains, make_split
 from dassl_ssdg.engine.folder import RunFolder, run_name
 from dassl_ssdg.engine.run_data import read_dataset, split_inputs, with_domains
+from dassl_ssdg.engine.weights import selects_by_validation
 from dassl_ssdg.errors import InputError, suggest
 from dassl_ssdg.options import match
 from dassl_ssdg.studies.parts import find_parts
@@ -37,7 +38,6 @@ class Trial:
 class Plan:
     layout: Layout
     trials: list[Trial]
-    plugins: Sequence[str]
 
     @property
     def runs(self) -> dict[str, Trial]:
@@ -125,7 +125,7 @@ def make_plan(study: Study, folder: Path) -> Plan:
         published_in=study.published_in,
         notes=list(study.notes),
     )
-    return Plan(layout, trials, study.sources.plugins)
+    return Plan(layout, trials)
 
 
 def _config(study: Study, row: Row, budget: str) -> Config:
@@ -153,13 +153,14 @@ def _targets(study: Study, cfg: Config, dataset: Dataset) -> list[list[str]]:
         return targets
     if sources or named or len(dataset.domains) == 1:
         return [choose_domains(dataset, sources, named)[1]]
-    return [[domain] for domain in dataset.domains]
+    scored = {record.domain for record in dataset.records if record.label != NO_LABEL}
+    return [[domain] for domain in dataset.domains if domain in scored]
 
 
 def _shared_config(cfg: Config) -> Config:
     """A result holds every fusion's scores, so a row's own matters only where it steers or shifts."""
     usual = recipe_config(cfg.TRAINER.NAME).TEST.FUSION
-    steers = cfg.TEST.FINAL_MODEL == "best_val" or cfg.TRAIN.PATIENCE or cfg.TEST.SHIFTS
+    steers = selects_by_validation(cfg) or cfg.TEST.SHIFTS
     return cfg if steers or cfg.TEST.FUSION in (usual, "auto") else changed(cfg, {"TEST.FUSION": usual})
 
 

@@ -9,13 +9,38 @@ from dassl_ssdg.config import ConfigSources, flat_values, load_config
 from dassl_ssdg.config.layers import flatten
 from dassl_ssdg.config.schema import BOOKKEEPING_KEYS, KEYS
 from dassl_ssdg.errors import InputError
-from dassl_ssdg.options import coerce, describe
+from dassl_ssdg.options import read_value
 from dassl_ssdg.studies.parts import rows_without_each_part
 from dassl_ssdg.studies.study import Row, Study
 from dassl_ssdg.studies.study_file import read_study
 
 # Changing these leaves a study comparable with its paper.
 HARMLESS_KEYS = (*BOOKKEEPING_KEYS, "DATASET.ROOT", "USE_CUDA", "TRAIN.PRECISION")
+
+
+def choose(
+    sources: ConfigSources,
+    file: str | None,
+    trainers: Sequence[str] | None,
+    swept: tuple[str, Sequence[Any]] | None,
+    dropping: bool,
+    short: bool,
+) -> Study:
+    if sum(map(bool, (file, trainers, swept, dropping))) != 1:
+        raise InputError("Ask for exactly one of a study file, trainers, a sweep and drop-each-part.")
+    if file:
+        return from_file(file, sources, short)
+    if short:
+        raise InputError("--short needs a study file. Otherwise, name the short dataset file itself.")
+    if trainers and any("TRAINER.NAME" in layer for layer in sources.overrides):
+        raise InputError("--trainers replaces --trainer. Give only one of them.")
+    return (
+        compare_trainers(sources, trainers)
+        if trainers
+        else sweep(sources, *swept)
+        if swept
+        else drop_each_part(sources)
+    )
 
 
 def drop_each_part(sources: ConfigSources) -> Study:
@@ -61,10 +86,7 @@ def narrowed(
     reference: str | None = None,
 ) -> Study:
     """The study with those of its lists replaced that are given."""
-    try:
-        seeds = [coerce(seed, KEYS["SEED"].kind) for seed in seeds or study.seeds]
-    except ValueError as error:
-        raise InputError(f"A seed must be {describe(KEYS['SEED'].kind)}, not {error}.") from error
+    seeds = [read_value("A seed", seed, KEYS["SEED"].kind) for seed in seeds or study.seeds]
     # Published numbers hold for the paper's own targets, budgets and metrics.
     study = without_published(study) if targets or budgets or metrics else study
     return replace(

@@ -39,7 +39,7 @@ def conduct(
     executor = make_executor(cluster, folder, jobs) if cluster else None
     save_layout(folder, plan.layout)
     missing = [
-        Job(trial.cell.label, dump_config(trial.cfg), Path(trial.cfg.OUTPUT_DIR), plan.plugins)
+        Job(trial.cell.label, dump_config(trial.cfg), Path(trial.cfg.OUTPUT_DIR), trial.cfg.PLUGINS)
         for trial in plan.runs.values()
         if not trial.finished
     ]

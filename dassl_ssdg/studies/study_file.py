@@ -7,7 +7,8 @@ from typing import Any
 from dassl_ssdg.config import ConfigSources
 from dassl_ssdg.config.layers import find_config, flatten, read_yaml
 from dassl_ssdg.errors import InputError, suggest
-from dassl_ssdg.options import Natural, as_list, coerce, describe, match
+from dassl_ssdg.options import Natural, as_list, match, read_value
+from dassl_ssdg.plugins import beside_file
 from dassl_ssdg.studies.study import Row, Study
 
 STUDY_KEYS: dict[str, Any] = {
@@ -40,9 +41,7 @@ def _study(fields: dict[str, Any], path: Path, short: bool) -> Study:
     rows = fields.get("ROWS")
     if not isinstance(rows, list | None):
         raise InputError("ROWS must be a list, each row starting with `- NAME:`.")
-    plugins = [
-        str(path.parent / each) if each.endswith(".py") else each for each in fields.get("PLUGINS", [])
-    ]
+    plugins = [beside_file(each, path) for each in fields.get("PLUGINS", [])]
     overrides = [*_layers(fields), {} if short else fields.get("FULL_SIZE", {})]
     sources = ConfigSources(
         beside("SHORT_DATASET" if short else "DATASET"), beside("CONFIG_FILE"), overrides, plugins
@@ -98,7 +97,7 @@ def _fields(tree: Any, kinds: dict[str, Any]) -> dict[str, Any]:
         if kind is dict and value and not isinstance(value, dict):
             raise InputError(f"{key} must hold lines of the form `KEY: value`.")
         if value != "":
-            fields[key] = value if kind in (dict, None) else _read(key, value, kind)
+            fields[key] = value if kind in (dict, None) else read_value(key, value, kind)
     return fields
 
 
@@ -107,11 +106,4 @@ def _numbers(tree: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...]
         for key, value in tree.items():
             yield from _numbers(value, (*path, key))
     else:
-        yield path, _read("PUBLISHED", tree, float)
-
-
-def _read(key: str, value: Any, kind: Any) -> Any:
-    try:
-        return coerce(value, kind)
-    except ValueError as error:
-        raise InputError(f"{key} must be {describe(kind)}, not {value!r}.") from error
+        yield path, read_value("PUBLISHED", tree, float)

@@ -1,7 +1,10 @@
 """Trainers. Every file in configs/trainers is one: a recipe for the composed trainer."""
 
 from dassl_ssdg.config.layers import BUNDLED
+from dassl_ssdg.trainers import adversarial
 from dassl_ssdg.trainers.composed import register_recipe
+
+__all__ = ["adversarial"]
 
 for _recipe in sorted((BUNDLED / "trainers").glob("*.yaml")):
     register_recipe(_recipe)

@@ -8,12 +8,15 @@ from dassl_ssdg.augmenters.style import StyleEngine
 from dassl_ssdg.augmenters.views import Views
 from dassl_ssdg.data.batch import Batch, Sample
 from dassl_ssdg.modeling.network import Network
+from dassl_ssdg.modeling.tasks import View
 from dassl_ssdg.part import Part
 from dassl_ssdg.pseudo_labeling.candidates import PseudoLabels
+from dassl_ssdg.registry import TRAINER_REGISTRY
 
 Losses = dict[str, Tensor]
 
 
+@TRAINER_REGISTRY.require
 class Trainer(Part):
     """Turns a batch into named losses. The engine owns the device, the optimiser, the logs and the files.
 
@@ -37,6 +40,15 @@ class Trainer(Part):
     def updates(self, batch: Batch) -> Iterator[tuple[nn.Module, Losses]]:
         """Write this instead for several updates in a step. Each changes only the module yielded with it."""
         yield self, self(batch)
+
+    def labeled_view(self, batch: Batch, name: str = "weak") -> tuple[View, Tensor]:
+        """A view of the labelled images, in every stylised domain if those are the tasks, and its labels."""
+        view = self.views(batch.labeled, name, self.network.tasks.kind == "styles")
+        return view, batch.labels.repeat(len(view.pixels) // len(batch.labels))
+
+    def supervised_loss(self, view: View, labels: Tensor) -> Tensor:
+        """Cross-entropy, as the mean over the tasks. It works with every norm and head."""
+        return self.network.head.labeled_terms(self.network.predict([view], "train")[0], labels).mean()
 
     def guess(self, sample: Sample) -> PseudoLabels | None:
         """The pseudo-labels of any unlabelled images, if this trainer makes them."""

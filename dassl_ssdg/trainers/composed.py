@@ -18,7 +18,7 @@ from dassl_ssdg.losses.base import Evidence, Loss, Supervision
 from dassl_ssdg.modeling.network import Network
 from dassl_ssdg.modeling.outputs import Prediction
 from dassl_ssdg.modeling.tasks import View
-from dassl_ssdg.part import beside
+from dassl_ssdg.part import beside, shaped
 from dassl_ssdg.pseudo_labeling.candidates import Candidates, PseudoLabels, reduce_candidates
 from dassl_ssdg.pseudo_labeling.filters import Filter
 from dassl_ssdg.pseudo_labeling.labelers import PseudoLabeler
@@ -47,10 +47,14 @@ class ComposedTrainer(Trainer):
         reduction: Literal["sum", "mean"] = "sum",
     ) -> None:
         super().__init__(network, views)
+        replaced = {loss.replaces for loss in losses.values()}
+        losses = {name: loss for name, loss in losses.items() if name not in replaced}
         self.labeled_views = sorted({name for loss in losses.values() for name in loss.labeled_views})
         wanted = sorted({name for loss in losses.values() for name in loss.pseudo_labeled_views})
         self.pseudo_labeler = pseudo_labeler if wanted else None
         self.pseudo_labeled_views = wanted if pseudo_labeler else []
+        plain = {name for loss in losses.values() for name in loss.unlabeled_views}
+        self.unlabeled_views = sorted(plain.union(self.pseudo_labeled_views))
         self.filters = nn.ModuleDict(filters if self.pseudo_labeler else {})
         self.losses, self.terms = nn.ModuleDict(losses), losses
         self.feature_augmenters = nn.ModuleDict(feature_augmenters)
@@ -67,7 +71,7 @@ class ComposedTrainer(Trainer):
         if not self.terms:
             raise InputError("No loss is on, so nothing would train. Set TRAINER.LOSSES.supervised on.")
         for name, loss in self.terms.items():
-            if not loss.labeled_views and not self.pseudo_labeler:
+            if not (loss.labeled_views or loss.unlabeled_views or self.pseudo_labeler):
                 raise InputError(f"The loss {name} needs pseudo-labels. Set TRAINER.PSEUDO_LABELER.NAME.")
         if self.pseudo_labeler and self.pseudo_labeler.needs_local_tasks and not self.network.has_local_tasks:
             raise InputError(
@@ -79,7 +83,7 @@ class ComposedTrainer(Trainer):
 
     def views_read(self) -> dict[str, bool]:
         reads = [(name, self.style_labeled) for name in self.labeled_views]
-        reads += [(name, self.style_unlabeled) for name in self.pseudo_labeled_views]
+        reads += [(name, self.style_unlabeled) for name in self.unlabeled_views]
         reads += [(self.pseudo_labeler.view, self.pseudo_labeler.styled)] if self.pseudo_labeler else []
         return {name: (name, True) in reads for name, _ in reads}
 
@@ -98,28 +102,38 @@ class ComposedTrainer(Trainer):
             view = self._view(batch.unlabeled, name, styled)
             return _interleave(labeled(name, styled), view, order, domains) if self.relabel_labeled else view
 
-        views = [labeled(name, self.style_labeled) for name in self.labeled_views]
-        views += [unlabeled(name, self.style_unlabeled) for name in self.pseudo_labeled_views]
-        truth = PseudoLabels(
-            F.one_hot(batch.labels, self.num_classes).float(), torch.ones_like(batch.labels).float()
-        )
-        targets = [truth] * len(self.labeled_views)
+        guesses = None
         if self.pseudo_labeler:
             guesses = self._guess(unlabeled(self.pseudo_labeler.view, self.pseudo_labeler.styled), index)
-            targets += [guesses] * len(self.pseudo_labeled_views)
-            self.last_guesses = guesses.select(
-                beside(order.argsort()[-len(batch.unlabeled.index) :], batch.labels)
-            )
+            of_the_pool = order.argsort()[-len(batch.unlabeled.index) :]
+            self.last_guesses = guesses.select(beside(of_the_pool, batch.labels))
 
+        views = [labeled(name, self.style_labeled) for name in self.labeled_views]
+        views += [unlabeled(name, self.style_unlabeled) for name in self.unlabeled_views]
         predictions = self.network.predict(views, "train", list(self.feature_augmenters.values()))
-        seen = list(map(_supervise, predictions, targets))
+        by_name = dict(zip(self.unlabeled_views, predictions[len(self.labeled_views) :]))
         evidence = Evidence(
-            dict(zip(self.labeled_views, seen)),
-            dict(zip(self.pseudo_labeled_views, seen[len(self.labeled_views) :])),
+            {name: self._with_labels(each, batch) for name, each in zip(self.labeled_views, predictions)},
+            {
+                name: _supervise(each, guesses, domains, index >= self.pool_size)
+                for name, each in by_name.items()
+                if guesses
+            },
+            by_name,
             self.network.head,
             self.reduce,
         )
-        return {name: loss.current_weight * loss(evidence) for name, loss in self.terms.items()}
+        return {
+            name: loss.current_weight * shaped(loss, loss(evidence), ()) for name, loss in self.terms.items()
+        }
+
+    def _with_labels(self, prediction: Prediction, batch: Batch) -> Supervision:
+        truth = PseudoLabels(
+            F.one_hot(batch.labels, self.num_classes).float(), torch.ones_like(batch.labels).float()
+        )
+        return _supervise(
+            prediction, truth, batch.labeled.domains, torch.ones(len(batch.labels), dtype=torch.bool)
+        )
 
     def guess(self, sample: Sample) -> PseudoLabels | None:
         labeler = self.pseudo_labeler
@@ -134,13 +148,13 @@ class ComposedTrainer(Trainer):
     @torch.no_grad()
     def _guess(self, view: View, index: Tensor) -> PseudoLabels:
         assert self.pseudo_labeler
-        probabilities, features = (
-            each.unflatten(0, (-1, len(index))) for each in self.pseudo_labeler(self.network, view)
-        )
+        guesses, features = self.pseudo_labeler(self.network, view)
+        guesses = shaped(self.pseudo_labeler, guesses, (len(view.pixels), self.num_classes))
+        probabilities, features = (each.unflatten(0, (-1, len(index))) for each in (guesses, features))
         candidates = Candidates(probabilities, features, index)
         weights = torch.ones_like(probabilities[..., 0])
         for name, rule in self.filters.items():
-            kept = rule(candidates)
+            kept = shaped(rule, rule(candidates), weights.shape)
             self.log(f"kept/{name}", kept.mean())
             weights = weights * kept
         return reduce_candidates(probabilities, weights)
@@ -153,10 +167,13 @@ def _interleave(labeled: View, unlabeled: View, order: Tensor, domains: Tensor) 
     return View.of(joined[:, beside(order, joined)].flatten(0, 1), domains, styles)
 
 
-def _supervise(prediction: Prediction, targets: PseudoLabels) -> Supervision:
+def _supervise(
+    prediction: Prediction, targets: PseudoLabels, domains: Tensor, is_labeled: Tensor
+) -> Supervision:
     styles = len(prediction.logits) // len(targets.soft)
     soft = targets.soft.repeat(styles, 1)
-    return Supervision(prediction, soft.argmax(1), soft, targets.weights.repeat(styles))
+    per_row = (each.repeat(styles) for each in (targets.weights, domains, is_labeled))
+    return Supervision(prediction, soft.argmax(1), soft, *per_row)
 
 
 def register_recipe(path: Path | str) -> None:

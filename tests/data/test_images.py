@@ -7,7 +7,7 @@ from PIL import Image
 from toy import contents, write_image
 
 from dassl_ssdg.data import store
-from dassl_ssdg.data.images import Geometry, list_images, load_image
+from dassl_ssdg.data.images import Geometry, decode_image, list_images, load_image
 from dassl_ssdg.errors import InputError
 
 GEOMETRY = Geometry(16, 16, "squash")
@@ -69,7 +69,7 @@ def test_the_store_decodes_once_notices_changes_and_writes_nothing_beside_the_da
     write_image(tmp_path / "3.png", 99)
     loaded = []
     monkeypatch.setattr(
-        store, "load_image", lambda path, geometry: loaded.append(path) or load_image(path, geometry)
+        store, "decode_image", lambda path, geometry: loaded.append(path) or decode_image(path, geometry)
     )
     assert torch.equal(stored(tmp_path, names[::-1]), decoded(tmp_path, names[::-1]))
     assert loaded == [tmp_path / "3.png"]

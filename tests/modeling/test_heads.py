@@ -40,7 +40,7 @@ def test_the_stochastic_head_is_a_cosine_with_noise_only_in_training(purpose):
 def attended():
     head, rows = AttentionFusionHead(5, 3, Tasks("styles", "ab")), torch.randn(4, 5)
     homes = [(0, slice(0, 2)), (1, slice(2, 4))]
-    return head, rows, head(Features(rows, [slice(0, 4)], homes, rows, rows.expand(2, -1, -1)), "train")
+    return head, rows, head(Features(rows, [slice(0, 4)], homes, rows, rows.expand(2, -1, -1), None), "train")
 
 
 def test_attention_fusion_agrees_with_a_loop(attended):

@@ -52,15 +52,11 @@ def describe_files(paths: list[Path], engine: StyleEngine, size: tuple[int, int]
 
 def _bank_files(name: str) -> list[Path]:
     folder = Path(name).expanduser()
-    try:
-        if not name or not folder.is_dir():
-            raise InputError(
-                f"Style bank '{name}' is neither a folder nor a bundled bank ({', '.join(BUNDLED_BANKS)})."
-            )
-        next(folder.iterdir(), None)  # a recursive listing would pass an unreadable folder off as empty
-        paths = list_images(folder)
-    except OSError as error:
-        raise InputError(f"Style bank folder {folder} cannot be read: {error.strerror}.") from error
+    if not name or not folder.is_dir():
+        raise InputError(
+            f"Style bank '{name}' is neither a folder nor a bundled bank ({', '.join(BUNDLED_BANKS)})."
+        )
+    paths = list_images(folder)
     if not paths:
         raise InputError(f"Style bank folder {folder} holds no images. Add some, such as JPEG or PNG files.")
     if len(paths) > MAX_FOLDER_IMAGES:

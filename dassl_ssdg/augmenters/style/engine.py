@@ -5,7 +5,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from dassl_ssdg.registry import STYLE_ENGINE_REGISTRY
 
+
+@STYLE_ENGINE_REGISTRY.require
 class StyleEngine(nn.Module):
     """Repaints images in the style of others. Frozen and deterministic, with no parameters and no state.
 

@@ -29,7 +29,7 @@ def read_demo() -> Dataset:
             write_text(folder / "complete", "")
     paths = [path.relative_to(folder) for path in list_images(folder)]
     records = [Record(path.as_posix(), int(path.parts[1]), path.parts[0]) for path in paths]
-    return Dataset(folder, list("0123456789"), DOMAINS, records, default_target="stitch")
+    return Dataset(folder, list("0123456789"), DOMAINS, records, is_benchmark=True, default_target="stitch")
 
 
 def _write_images(folder: Path) -> None:

@@ -1,12 +1,11 @@
 """ISIC 2019, in the layout of the challenge's downloads."""
 
-import csv
-import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from dassl_ssdg.data.readers.layout import dataset_folder, read_text
+from dassl_ssdg.data.readers.layout import dataset_folder
+from dassl_ssdg.data.readers.sheet import Sheet
 from dassl_ssdg.data.records import NO_LABEL, Dataset, Portion, Record
 from dassl_ssdg.errors import InputError
 from dassl_ssdg.registry import DATASET_REGISTRY
@@ -40,7 +39,9 @@ def read_isic(root: str, domains: Literal["single", "source", "site"] = "single"
     known = [record for record in records if record.label != NO_LABEL]
     skipped = len(records) - len(known)
     notes = [f"Passed over {skipped} images of the class UNK."] if skipped else []
-    return Dataset(folder, CLASSES, sorted({record.domain for record in known}), known, notes=notes)
+    return Dataset(
+        folder, CLASSES, sorted({record.domain for record in known}), known, is_benchmark=True, notes=notes
+    )
 
 
 def _read_portion(folder: Path, name: str) -> Iterator[tuple[str, int, dict[str, str]]]:
@@ -56,7 +57,7 @@ def _read_portion(folder: Path, name: str) -> Iterator[tuple[str, int, dict[str,
         if is_training and image not in details:
             raise InputError(f"{detail_file} has no row for {image}, so its lesion is unknown. Add the row.")
         try:
-            marks = [float(row.get(column.lower(), "0")) for column in [*CLASSES, "UNK"]]
+            marks = [float(row.get(column.lower(), "0").replace(",", ".")) for column in [*CLASSES, "UNK"]]
         except ValueError:
             marks = []
         if sorted(marks) != [0] * len(CLASSES) + [1]:
@@ -68,19 +69,12 @@ def _read_portion(folder: Path, name: str) -> Iterator[tuple[str, int, dict[str,
 
 def _read_table(path: Path, key: str, required: list[str]) -> Table:
     """A CSV file's rows by their `key` cell, under lower-case column names."""
-    lines = ([cell.strip() for cell in row] for row in csv.reader(io.StringIO(read_text(path))))
-    rows = (row for row in lines if any(row))
-    header = [name.lower() for name in next(rows, [])]
-    if missing := [name for name in [key, *required] if name.lower() not in header]:
-        raise InputError(
-            f"{path} lacks the columns {', '.join(missing)}. "
-            "Its first row must name them, separated by commas, as in the official file."
-        )
+    sheet = Sheet(path, key)
+    if missing := [name for name in required if sheet.place(name) is None]:
+        raise InputError(f"{path} lacks the columns {', '.join(missing)}, which the official file has.")
     table: Table = {}
-    for row in rows:
-        if len(row) < len(header) or any(row[len(header) :]):
-            raise InputError(f"{path}: the row '{','.join(row)}' does not have {len(header)} cells.")
-        cells = {name: cell for name, cell in zip(header, row) if name}
+    for _, row in sheet:
+        cells = {name.lower().replace(" ", "_"): cell for name, cell in zip(sheet.header, row) if name}
         image = cells.pop(key)
         if table.setdefault(image, cells) != cells:
             raise InputError(f"{path} has two different rows for {image}. Keep one.")

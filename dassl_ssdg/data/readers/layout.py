@@ -1,5 +1,6 @@
 """What readers share: finding a dataset's files, or saying where they should be."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from dassl_ssdg.errors import InputError
@@ -23,3 +24,16 @@ def read_text(path: Path) -> str:
         ) from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def read_list(path: Path, labels: range) -> Iterator[tuple[str, int]]:
+    """The lines of a benchmark's list: a path, a space and a label."""
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        if not (fields := line.strip().rsplit(maxsplit=1)):
+            continue
+        if len(fields) < 2 or not fields[1].isdecimal() or int(fields[1]) not in labels:
+            raise InputError(
+                f"{path}, line {number}: expected a path and a label from {labels[0]} to {labels[-1]}, "
+                f"not {line!r}."
+            )
+        yield fields[0].replace("\\", "/"), int(fields[1])

@@ -35,7 +35,9 @@ def _selection(run: Run) -> str:
     selection = run.result.get("selection") or {}
     rules = {"last_step": "the last", "epoch": f"that of epoch {selection.get('epoch')}"}
     best = f"the best by {selection.get('metric')} on source validation, whose labels are beyond the budget"
-    return (rules | {"best_val": best}).get(selection.get("rule", ""), "not recorded")
+    return (
+        rules | {"best_val": best, "best_last_ema": f"a mean of the last, the moving average and {best}"}
+    ).get(selection.get("rule", ""), "not recorded")
 
 
 BUDGETS: dict[str, Callable[[Run], Any]] = {

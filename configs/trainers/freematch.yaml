@@ -1,0 +1,7 @@
+# FreeMatch (Wang et al., 2023): thresholds that follow the model's confidence.
+_BASE_: fixmatch.yaml
+TRAINER:
+  NAME: FreeMatch
+  RELABEL_LABELED: off
+  FILTERS: {confidence: off, self_adaptive: on}
+  LOSSES: {fairness: on}

@@ -1,0 +1,6 @@
+# SoftMatch (Chen et al., 2023): a Gaussian weight in place of a threshold.
+_BASE_: fixmatch.yaml
+TRAINER:
+  NAME: SoftMatch
+  RELABEL_LABELED: off
+  FILTERS: {confidence: off, soft_gaussian: on}

@@ -1,0 +1,77 @@
+"""`dassl-ssdg predict` and `dassl-ssdg export`."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from dassl_ssdg.cli.arguments import add_plugin_flag
+from dassl_ssdg.errors import InputError
+
+
+def add_to(commands: Any) -> None:
+    parser = commands.add_parser("predict", help="classify images", description=predict.__doc__)
+    parser.add_argument("model", metavar="RUN", help="a finished run's folder, or a model file")
+    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="images, folders of them, or manifests")
+    parser.add_argument("--output", type=Path, required=True, help="the CSV file to write")
+    parser.add_argument(
+        "--path-column", default="", help="of a manifest; by default the one used in training"
+    )
+    add_plugin_flag(parser)
+    parser.set_defaults(run=predict)
+
+    parser = commands.add_parser("export", help="write an ONNX model", description=export.__doc__)
+    parser.add_argument("model", metavar="RUN", help="a finished run's folder, or a model file")
+    parser.add_argument("--output", type=Path, help="by default, beside the model file")
+    add_plugin_flag(parser)
+    parser.set_defaults(run=export)
+
+
+def predict(options: argparse.Namespace) -> int:
+    """Writes each image's class and probabilities. Unreadable images are reported, and the status is 1."""
+    from tqdm import tqdm
+
+    from dassl_ssdg.api import load_run
+    from dassl_ssdg.files import write_csv
+
+    run = load_run(options.model, options.plugin)
+    images, faults = run.find_images(options.inputs, options.path_column), 0
+    _refuse_to_replace(options.output, ",".join(run.columns[:3]).encode())
+
+    def rows() -> Iterator[list[Any]]:
+        nonlocal faults
+        yield run.columns
+        for row in tqdm(run.stream(images), total=len(images), unit="image", disable=None, leave=False):
+            if isinstance(row, InputError):
+                faults += 1
+                tqdm.write(f"error: {row}", sys.stderr)
+            else:
+                yield row
+
+    write_csv(options.output, rows())
+    print(f"Wrote {len(images) - faults:,} of {len(images):,} predictions to {options.output}")
+    return int(faults > 0)
+
+
+def export(options: argparse.Namespace) -> None:
+    """Writes one ONNX file with a free batch size, after checking it against PyTorch."""
+    from dassl_ssdg.api import load_run
+    from dassl_ssdg.inference.export import export_onnx
+
+    run = load_run(options.model, options.plugin)
+    path = options.output or run.path.with_suffix(".onnx")
+    if path.suffix != ".onnx":
+        raise InputError(f"The output {path} must end in .onnx.")
+    gap = export_onnx(run.model, path)
+    print(f"Wrote {path}. Its probabilities are within {gap:.1g} of PyTorch's.")
+
+
+def _refuse_to_replace(path: Path, own_header: bytes) -> None:
+    """Earlier predictions may be replaced. A manifest or a run's own file, named by a slip, may not."""
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(len(own_header)) not in (own_header, b""):
+                raise InputError(
+                    f"{path} exists and holds something other than predictions. Choose another --output."
+                )

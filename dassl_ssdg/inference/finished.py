@@ -1,0 +1,117 @@
+"""A finished run, loaded for use."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+
+from dassl_ssdg.config import Config
+from dassl_ssdg.data.images import load_image, scan_folder
+from dassl_ssdg.data.readers.manifest import listed_images
+from dassl_ssdg.data.store import as_unit_floats
+from dassl_ssdg.engine.folder import Result
+from dassl_ssdg.engine.hardware import choose_device, isolated
+from dassl_ssdg.errors import InputError
+from dassl_ssdg.files import read_json
+from dassl_ssdg.inference.deployed import Deployed
+from dassl_ssdg.modeling.model_file import Model, evaluation_geometry, load_model
+
+if TYPE_CHECKING:
+    import pandas
+
+CPU_BATCH_PIXELS = 8 * 224 * 224  # activations of this many stay in the cache
+GPU_BATCH_PIXELS = 128 * 224 * 224
+Row = list[Any]
+
+
+@dataclass
+class FinishedRun:
+    """`result` is None for a model file that has no result.json beside it."""
+
+    path: Path
+    model: Model
+    result: Result | None
+
+    @classmethod
+    def load(cls, model_file: Path) -> "FinishedRun":
+        beside = model_file.with_name("result.json")
+        is_its_own = model_file.name == "model.safetensors" and beside.exists()
+        return cls(model_file, load_model(model_file), read_json(beside) if is_its_own else None)
+
+    @property
+    def classes(self) -> list[str]:
+        return self.model.classes
+
+    @property
+    def config(self) -> Config:
+        return self.model.cfg
+
+    @property
+    def columns(self) -> list[str]:
+        return ["path", "prediction", "confidence", *(f"p_{name}" for name in self.classes)]
+
+    @cached_property
+    def deployed(self) -> Deployed:
+        """A module from images in [0, 1] to class probabilities, on a GPU if there is one."""
+        return Deployed(self.model).to(choose_device(True))
+
+    def predict(self, *inputs: str | Path) -> "pandas.DataFrame":
+        """A row for each image in these files, folders and manifests. An unreadable one raises InputError."""
+        import pandas
+
+        rows = []
+        for row in self.stream(self.find_images(inputs)):
+            if isinstance(row, InputError):
+                raise row
+            rows.append(row)
+        return pandas.DataFrame(rows, columns=self.columns)
+
+    def find_images(self, inputs: Sequence[str | Path], path_column: str = "") -> list[tuple[str, Path]]:
+        """Each image's name for the output, and its file."""
+        found: list[tuple[str, Path]] = []
+        for path in (Path(each).expanduser() for each in inputs):
+            if path.is_dir():
+                found += [(str(image), image) for image in scan_folder(path)[0]]
+            elif path.suffix.lower() in (".csv", ".tsv", ".txt"):
+                found += listed_images(path, path_column or self.config.DATASET.get("PATH_COLUMN", "path"))
+            else:
+                found.append((str(path), path))
+        if not found:
+            raise InputError(f"There is no image in {', '.join(map(str, inputs))}.")
+        return found
+
+    def stream(self, images: Iterable[tuple[str, Path]]) -> Iterator[Row | InputError]:
+        """A row of `columns` for each image, or why it has none. It holds one batch at a time."""
+        geometry, device = evaluation_geometry(self.config), self.deployed.mean.device
+        budget = CPU_BATCH_PIXELS if device.type == "cpu" else GPU_BATCH_PIXELS
+        size, waiting = max(1, budget // (geometry.height * geometry.width)), iter(images)
+
+        def decode(path: Path) -> np.ndarray | InputError:
+            try:
+                return load_image(path, geometry)
+            except InputError as error:
+                return error
+
+        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+            while batch := list(islice(waiting, size)):
+                decoded = list(threads.map(decode, (path for _, path in batch)))
+                readable = [each for each in decoded if isinstance(each, np.ndarray)]
+                probabilities = iter(self._probabilities(np.stack(readable), device) if readable else ())
+                for (name, _), pixels in zip(batch, decoded):
+                    if isinstance(pixels, InputError):
+                        yield pixels
+                    else:
+                        row = next(probabilities)
+                        yield [name, self.classes[row.argmax()], row.max(), *row]
+
+    def _probabilities(self, pixels: np.ndarray, device: torch.device) -> np.ndarray:
+        with isolated(device), torch.no_grad():
+            return np.asarray(
+                self.deployed(as_unit_floats(torch.from_numpy(pixels).to(device))).cpu().numpy()
+            )

@@ -1,0 +1,115 @@
+import csv
+import json
+import sys
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+
+from dassl_ssdg import load_run
+from dassl_ssdg.cli import main
+from dassl_ssdg.data.images import Geometry, load_image
+from dassl_ssdg.inference.deployed import folded
+from dassl_ssdg.registry import HEAD_REGISTRY, NORM_REGISTRY
+
+
+def read(path):
+    rows = list(csv.DictReader(path.read_text().splitlines()))
+    return rows, np.array(
+        [[float(cell) for name, cell in row.items() if name.startswith("p_")] for row in rows]
+    )
+
+
+@pytest.mark.parametrize("head", [entry.name for entry in HEAD_REGISTRY])
+@pytest.mark.parametrize("norm", [entry.name for entry in NORM_REGISTRY])
+def test_predict_and_onnx_give_the_runs_own_predictions(toy, tmp_path, head, norm):
+    toy.train(tmp_path, "FixMatch", {"MODEL.HEAD": head, "MODEL.NORM": norm, "TRAIN.MAX_STEPS": 8})
+    own, expected = read(tmp_path / "predictions.csv")
+    assert (
+        main(["predict", str(tmp_path), str(toy.images / "sketch"), "--output", str(tmp_path / "p.csv")]) == 0
+    )
+    rows, found = read(tmp_path / "p.csv")
+    assert [row["prediction"] for row in rows] == [row["prediction"] for row in own]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+    assert main(["export", str(tmp_path / "model.safetensors")]) == 0
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    metadata = session.get_modelmeta().custom_metadata_map
+    steps = json.loads(metadata["preprocessing"])
+    pixels = [
+        load_image(toy.images / row["path"], Geometry(steps["height"], steps["width"], steps["fit"]))
+        for row in own
+    ]
+    (exported,) = session.run(
+        None, {"images": np.stack(pixels).transpose(0, 3, 1, 2).astype(np.float32) / 255}
+    )
+    np.testing.assert_allclose(exported, expected, atol=1e-5)
+    assert json.loads(metadata["classes"])[0] == "dog"
+
+
+@pytest.mark.parametrize("backbone", ["resnet18", "test_efficientnet"])
+@pytest.mark.parametrize(("fusion", "copies"), [("global", 1), ("max", 4)])
+def test_every_batchnorm_is_folded_and_only_the_tasks_that_are_read_are_kept(
+    toy, tmp_path, backbone, fusion, copies
+):
+    settings = {
+        "MODEL.BACKBONE": {"NAME": backbone, "PRETRAINED": False},
+        "TEST.FUSION": fusion,
+        "TRAIN.MAX_STEPS": 1,
+    }
+    toy.train(tmp_path, "MultiMatch", settings | {"TEST.NO_TEST": True, "USE_CUDA": False})
+    run, images = load_run(tmp_path), torch.rand(2, 3, 16, 16)
+    deployed = run.deployed.cpu()
+    assert len(deployed.backbones) == copies
+    assert not any(isinstance(layer, torch.nn.BatchNorm2d) for layer in deployed.modules())
+    torch.testing.assert_close(
+        deployed(images), run.model.network.probabilities(images)[fusion], atol=1e-5, rtol=1e-3
+    )
+
+
+def test_a_convolution_that_two_layers_read_is_not_folded():
+    class Shortcut(torch.nn.Sequential):
+        def forward(self, images):
+            features = self[0](images)
+            return self[1](features) + features
+
+    network = Shortcut(torch.nn.Conv2d(3, 4, 1), torch.nn.BatchNorm2d(4)).eval()
+    network[1].running_mean += 1
+    assert folded(network, torch.randn(2, 3, 4, 4)) is network
+
+
+@pytest.fixture(scope="module")
+def run(toy, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    toy.train(folder)
+    return folder
+
+
+def test_an_unreadable_image_is_reported_and_the_rest_are_kept(toy, run, tmp_path, capsys):
+    (tmp_path / "bad.png").write_text("no image")
+    (tmp_path / "list.csv").write_text(f"Path;note\nbad.png;\n{toy.images / 'photo/dog/0.png'};\ngone.png;\n")
+    inputs = [str(tmp_path / "list.csv"), str(toy.images / "photo/dog/1.png")]
+    assert main(["predict", str(run), *inputs, "--output", str(tmp_path / "p.csv")]) == 1
+    assert [row["path"][-5:] for row in read(tmp_path / "p.csv")[0]] == ["0.png", "1.png"]
+    error = capsys.readouterr().err
+    assert "bad.png" in error and "gone.png" in error
+
+
+def test_predict_replaces_nothing_but_predictions(toy, run):
+    before = (run / "predictions.csv").read_bytes()
+    assert (
+        main(["predict", str(run), str(toy.images / "photo"), "--output", str(run / "predictions.csv")]) == 2
+    )
+    assert (run / "predictions.csv").read_bytes() == before
+
+
+def test_a_pickle_is_never_loaded_as_a_model(run, capsys):
+    assert main(["export", str(run / "checkpoint.pt")]) == 2
+    assert "Cannot read the model" in capsys.readouterr().err
+
+
+def test_a_missing_extra_says_what_to_install(run, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert main(["export", str(run)]) == 2
+    assert "dassl_ssdg[onnx]" in capsys.readouterr().err
