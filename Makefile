@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint reference
+.PHONY: install demo test lint reference wheel-test
 
 install: .venv/installed
 
@@ -24,3 +24,6 @@ lint: install
 
 reference: install
 	$(BIN)/dassl-ssdg components > docs/reference.md
+
+wheel-test:
+	PYTHON=$(PYTHON) bash .ci/wheel-test

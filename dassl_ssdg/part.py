@@ -78,6 +78,11 @@ def begin_step(parts: Mapping[str, Part], seed: int, step: int | str, progress: 
         part.statistics.clear()
 
 
+def fitted_decay(decay: float | None, total_steps: int) -> float:
+    """By default 0.999, or less in a run of under 2,000 steps, where that would never leave its start."""
+    return min(0.999, max(0.0, 1 - 2 / total_steps)) if decay is None else decay
+
+
 def shaped(part: object, output: Any, shape: Sequence[int]) -> Tensor:
     """`output`, if it is what the part's contract promises. Broadcasting would hide a wrong shape."""
     if not isinstance(output, Tensor) or output.shape != tuple(shape) or not output.is_floating_point():

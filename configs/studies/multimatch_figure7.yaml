@@ -7,6 +7,9 @@ FULL_SIZE: {DATALOADER.TRAIN_X.BATCH_SIZE: 192}  # the paper's 64 for each domai
 SEEDS: [1, 2, 3, 4, 5]
 ROWS:
   - TRAINER: Supervised
+  - TRAINER: CrossGrad
+  - TRAINER: DDAIG
+  - TRAINER: RSC
   - TRAINER: FixMatch
     SET: {TRAINER.STYLE_ENGINE: adain}
   - TRAINER: MultiMatch

@@ -16,5 +16,10 @@ ROWS:
   - TRAINER: StyleMatch
     SET: {OPTIM: {NAME: sgd, LR: 0.03, WEIGHT_DECAY: 5e-4}}
     PUBLISHED: {5%: 75.10, 10%: 76.90}
+  - TRAINER: UPLM
+    SET:
+      OPTIM: {NAME: sgd, LR: 0.03, WEIGHT_DECAY: 5e-4}
+      TRAINER.FILTERS.uncertainty.PASSES: 5
+    PUBLISHED: {5%: 76.20, 10%: 78.30}
   - TRAINER: MultiStyle-SSDG
     PUBLISHED: {5%: 78.62, 10%: 80.36}

@@ -31,6 +31,7 @@ def build_trainer(data: RunData, initial_weights: bool = True) -> Trainer:
         "num_classes": len(data.dataset.classes),
         "num_domains": len(data.sources),
         "pool_size": len(data.split.pool),
+        "total_steps": data.total_steps,
         "image_size": tuple(cfg.INPUT.SIZE),
         "tasks": tasks,
         "shared": SharedState(),

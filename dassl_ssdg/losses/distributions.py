@@ -9,7 +9,7 @@ from torch import Tensor
 
 from dassl_ssdg.losses.base import Evidence, Loss
 from dassl_ssdg.options import Fraction, NonNegative
-from dassl_ssdg.part import SharedState
+from dassl_ssdg.part import SharedState, fitted_decay
 from dassl_ssdg.pseudo_labeling.debiasing import ClassBias
 from dassl_ssdg.registry import LOSS_REGISTRY
 
@@ -52,15 +52,21 @@ class AdaptiveMarginLoss(Loss):
     replaces = "consistency"
 
     def __init__(
-        self, shared: SharedState, num_classes: int, weight: NonNegative = 1.0, strength: NonNegative = 0.5
+        self,
+        shared: SharedState,
+        num_classes: int,
+        total_steps: int,
+        weight: NonNegative = 1.0,
+        strength: NonNegative = 0.5,
     ) -> None:
         super().__init__(weight)
         self.bias, self.strength = ClassBias.within(shared, num_classes), strength
+        self.decay = fitted_decay(None, total_steps)
 
     def forward(self, evidence: Evidence) -> Tensor:
         seen = evidence.pseudo_labeled["strong"]
         if not self.bias.is_tracked:  # any other labeler's guesses are the uncorrected ones
-            self.bias.mean.lerp_(seen.soft.mean(0), 0.001)
+            self.bias.mean.lerp_(seen.soft.mean(0), 1 - self.decay)
         margin, plain = self.strength * self.bias.mean.log(), seen.prediction
         each = None if plain.each is None else plain.each + margin
         shifted = replace(plain, logits=plain.logits + margin, own=plain.own + margin, each=each)
@@ -75,9 +81,11 @@ class FairnessLoss(Loss):
     mean: Tensor
     histogram: Tensor
 
-    def __init__(self, num_classes: int, weight: NonNegative = 0.001, decay: Fraction = 0.999) -> None:
+    def __init__(
+        self, num_classes: int, total_steps: int, weight: NonNegative = 0.001, decay: Fraction | None = None
+    ) -> None:
         super().__init__(weight)
-        self.decay = decay
+        self.decay = fitted_decay(decay, total_steps)
         self.register_buffer("mean", torch.full((num_classes,), 1 / num_classes))
         self.register_buffer("histogram", torch.full((num_classes,), 1 / num_classes))
 

@@ -9,7 +9,7 @@ from dassl_ssdg.modeling.outputs import Prediction
 def most_confident(probabilities: Tensor) -> Tensor:
     """From `[K, B, C]`, each image's distribution with the largest entry."""
     winners = probabilities.amax(2).argmax(0)
-    return probabilities.take_along_dim(winners[None, :, None], 0)[0]
+    return probabilities.gather(0, winners[None, :, None].expand(1, -1, probabilities.shape[2]))[0]
 
 
 def fuse(prediction: Prediction) -> dict[str, Tensor]:

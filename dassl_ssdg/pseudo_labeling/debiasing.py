@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from dassl_ssdg.modeling.outputs import Prediction
 from dassl_ssdg.options import Fraction, NonNegative
-from dassl_ssdg.part import SharedState
+from dassl_ssdg.part import SharedState, fitted_decay
 from dassl_ssdg.pseudo_labeling.labelers import PseudoLabeler
 from dassl_ssdg.registry import PSEUDO_LABELER_REGISTRY
 
@@ -30,10 +30,19 @@ class Debiased(PseudoLabeler):
     """The weak view's logits, less `strength` times the log of the model's own bias for each class."""
 
     def __init__(
-        self, shared: SharedState, num_classes: int, strength: NonNegative = 0.5, decay: Fraction = 0.999
+        self,
+        shared: SharedState,
+        num_classes: int,
+        total_steps: int,
+        strength: NonNegative = 0.5,
+        decay: Fraction | None = None,
     ) -> None:
         super().__init__()
-        self.bias, self.strength, self.decay = ClassBias.within(shared, num_classes), strength, decay
+        self.bias, self.strength, self.decay = (
+            ClassBias.within(shared, num_classes),
+            strength,
+            fitted_decay(decay, total_steps),
+        )
         self.bias.is_tracked = True
 
     def guess(self, prediction: Prediction) -> Tensor:

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from dassl_ssdg.options import Fraction, Positive
-from dassl_ssdg.part import beside
+from dassl_ssdg.part import beside, fitted_decay
 from dassl_ssdg.pseudo_labeling.candidates import Candidates
 from dassl_ssdg.pseudo_labeling.filters import Filter
 from dassl_ssdg.registry import FILTER_REGISTRY
@@ -43,9 +43,9 @@ class SelfAdaptiveFilter(Filter):
     level: Tensor
     mean: Tensor
 
-    def __init__(self, num_classes: int, decay: Fraction = 0.999) -> None:
+    def __init__(self, num_classes: int, total_steps: int, decay: Fraction | None = None) -> None:
         super().__init__()
-        self.decay = decay
+        self.decay = fitted_decay(decay, total_steps)
         self.register_buffer("level", torch.tensor(1 / num_classes))
         self.register_buffer("mean", torch.full((num_classes,), 1 / num_classes))
 
@@ -66,9 +66,11 @@ class SoftGaussianFilter(Filter):
     mean: Tensor
     variance: Tensor
 
-    def __init__(self, num_classes: int, decay: Fraction = 0.999, sigmas: Positive = 2.0) -> None:
+    def __init__(
+        self, num_classes: int, total_steps: int, decay: Fraction | None = None, sigmas: Positive = 2.0
+    ) -> None:
         super().__init__()
-        self.decay, self.sigmas = decay, sigmas
+        self.decay, self.sigmas = fitted_decay(decay, total_steps), sigmas
         self.register_buffer("prior", torch.zeros(num_classes))  # the first batch sets it
         self.register_buffer("mean", torch.tensor(1 / num_classes))
         self.register_buffer("variance", torch.tensor(1.0))

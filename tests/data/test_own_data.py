@@ -59,7 +59,7 @@ def test_a_manifest_as_people_save_it(tmp_path, text):
         (CLEAN + "c.png,NA,North,\n", "domains 'north'"),
         (CLEAN + "a/1.png,001,north,p1\n", "lines 2 and 6"),
         (CLEAN + "c,d.png,NA,north,p\n", "line 6: the row does not fit"),
-        (CLEAN + 'c.png,"NA,north,p\nd.png,NA,north,p\n', "line 7"),
+        (CLEAN + 'c.png,NA,north,"p\nd.png,NA,north,p\n', "line 6"),
         (CLEAN + "c.png,NA,,p\n", "line 6: the domain is empty"),
         (CLEAN + ",NA,north,p\n", "line 6: the path is empty"),
         ("path,label,split\na.png,x,holdout\n", "line 2: the split 'holdout'"),
@@ -188,6 +188,7 @@ def test_two_classes_an_unlabelled_domain_and_no_test_set(toy, tmp_path):
         write_image(tmp_path / "data" / ["n/cat", "n/dog", "s"][number % 3] / f"{number}.png", number)
     settings = {
         "NAME": "folder",
+        "LAYOUT": "domains",
         "ROOT": tmp_path / "data",
         "TARGET_DOMAINS": [],
         "TEST_PERCENT": 0,

@@ -48,7 +48,7 @@ def test_flexmatch(steps):
 
 
 def test_freematch(steps):
-    rule, level, mean = SelfAdaptiveFilter(3, 0.7), [1 / 3], [1 / 3] * 3
+    rule, level, mean = SelfAdaptiveFilter(3, 6, 0.7), [1 / 3], [1 / 3] * 3
     for guesses, index in steps:
         rows = guesses.tolist()
         level, mean = blend(level, [fmean(map(max, rows))]), blend(mean, map(fmean, zip(*rows)))
@@ -58,7 +58,7 @@ def test_freematch(steps):
 
 
 def test_softmatch(steps):
-    rule, prior, moments = SoftGaussianFilter(3, 0.7), None, [1 / 3, 1]
+    rule, prior, moments = SoftGaussianFilter(3, 6, 0.7), None, [1 / 3, 1]
     for guesses, index in steps:
         rows = guesses.tolist()
         seen = list(map(fmean, zip(*rows)))
@@ -72,7 +72,7 @@ def test_softmatch(steps):
 
 
 def test_debiaspl(steps):
-    labeler, bias = Debiased(SharedState(), 3, 0.5, 0.7), [1 / 3] * 3
+    labeler, bias = Debiased(SharedState(), 3, 6, 0.5, 0.7), [1 / 3] * 3
     for guesses, _ in steps:
         scaled = [[p / share**0.5 for p, share in zip(row, bias)] for row in guesses.tolist()]
         expected = torch.tensor([[each / sum(row) for each in row] for row in scaled])
@@ -103,3 +103,10 @@ def test_the_teacher_is_the_students_mean_and_then_its_moving_average(toy):
         history.append(loop.network.head.class_weights.detach().clone())
     expected = 0.6 * (history[0] + history[1]) / 2 + 0.4 * history[2]
     torch.testing.assert_close(loop.trainer.pseudo_labeler.teacher.head.class_weights, expected)
+
+
+@pytest.mark.parametrize(
+    ("given", "steps", "decay"), [(None, 4000, 0.999), (None, 200, 0.99), (None, 1, 0), (0.5, 9, 0.5)]
+)
+def test_running_means_keep_pace_with_a_short_run(given, steps, decay):
+    assert SelfAdaptiveFilter(3, steps, given).decay == pytest.approx(decay)

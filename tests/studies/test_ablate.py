@@ -18,6 +18,12 @@ from dassl_ssdg.studies import cluster, requests
 from dassl_ssdg.studies.job import Job
 from dassl_ssdg.studies.plan import _config, _line
 
+DOMAINS = {
+    "PACS": "art_painting cartoon photo sketch",
+    "OfficeHome": "art clipart product real_world",
+    "miniDomainNet": "clipart painting real sketch",
+    "ISIC2019": "test",
+}
 FRAGILE = """
 import os, signal
 from pathlib import Path
@@ -244,7 +250,7 @@ def test_every_bundled_study_resolves_and_is_documented(path, short):
     study = requests.from_file(path.stem, ConfigSources(), short)
     for row in study.expanded_rows():
         configs = [_config(study, row, budget) for budget in study.budgets or [""]]
-        assert {cfg.INPUT.SIZE[0] for cfg in configs} == {64 if short else 224}
-        published = _line(study, row, configs[0], ["art_painting", "cartoon", "photo", "sketch"]).published
+        assert {cfg.INPUT.SIZE[0] == 64 for cfg in configs} == {short}
+        published = _line(study, row, configs[0], DOMAINS[configs[0].DATASET.NAME].split()).published
         assert len(published) == len(row.published) and not (short and published)
     assert f"`{path.stem}`" in (Path(__file__).parents[2] / "docs/papers.md").read_text("utf-8")

@@ -97,6 +97,5 @@ def test_every_trainer_gives_a_model_of_its_own(toy):
     models = {
         entry.name: trained(toy.loop(entry.name, {"TRAIN.MAX_STEPS": 4}), 4) for entry in TRAINER_REGISTRY
     }
-    # So early no guess reaches FixMatch's threshold, and FBC-SA's terms are still 0.
     alike = [{*pair} for pair in itertools.combinations(models, 2) if same(*map(models.get, pair))]
-    assert alike in ([], [{"FixMatch", "FBC-SA"}])
+    assert alike == []

@@ -1,12 +1,10 @@
 import itertools
-from functools import cache
 from pathlib import Path
 
 import pytest
 import torch
 from toy import same, trained
 
-from dassl_ssdg.augmenters.style import vgg, vgg_weights
 from dassl_ssdg.config import schema
 from dassl_ssdg.errors import InputError
 from dassl_ssdg.registry import AUGMENTER_REGISTRY

@@ -36,6 +36,8 @@ def read_manifest(
     for line, cells in sheet:
         path, *fields = ("" if place is None else cells[place] for place in places)
         label, domain, _, split = fields
+        if "\n" in path + label + domain + fields[2]:
+            raise InputError(f"{root}, line {line}: a cell runs over several lines. Is a quote left open?")
         if fault := _fault(path, domain if places[2] is not None else ONLY_DOMAIN, split):
             raise InputError(f"{root}, line {line}: {fault}")
         earlier, known, _ = rows.setdefault(image_path(path, Path(root).parent), (line, fields, cells))

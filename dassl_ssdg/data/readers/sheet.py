@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -16,7 +17,7 @@ TITLE_ROWS = 50
 
 
 class Sheet:
-    """The header is the first row that has the column `key`. Names ignore case and spaces."""
+    """The header is the first, widest row that has the column `key`."""
 
     def __init__(self, path: Path, key: str) -> None:
         self.path = path
@@ -24,15 +25,16 @@ class Sheet:
         found = []
         for separator in SEPARATORS:
             reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-            for cells in islice(self._cells(reader), TITLE_ROWS):
-                if fold(key) in map(fold, cells):
-                    found.append((reader, cells))
-                    break
+            with suppress(csv.Error):  # the wrong separator, or no table at all
+                for row in islice(reader, TITLE_ROWS):
+                    if fold(key) in (fold(tidy(cell)) for cell in row):
+                        found.append((separator, reader.line_num, list(map(tidy, row))))
         if not found:
             first = text.lstrip()[:200].partition("\n")[0]
             raise InputError(f"{path} has no column '{key}'. Its first row is: {first}")
         # A lone `path` above the table is a title, so the widest reading wins.
-        self._reader, self.header = max(found, key=lambda each: len(each[1]))
+        self._separator, self._start, self.header = max(found, key=lambda each: sum(map(bool, each[2])))
+        self._text = text
         self._places: dict[str, int] = {}
         for place, name in enumerate(self.header):
             if name and self._places.setdefault(fold(name), place) != place:
@@ -43,20 +45,20 @@ class Sheet:
 
     def __iter__(self) -> Iterator[tuple[int, list[str]]]:
         """Each row that is not empty, with its line number and a cell for each column."""
-        width = len(self.header)
-        for cells in self._cells(self._reader):
-            if not any(cells) or cells == self.header:  # files joined end to end repeat their header
-                continue
-            if any(cells[width:]) or any("\n" in cell for cell in cells[:1]):
-                raise InputError(
-                    f"{self.path}, line {self._reader.line_num}: the row does not fit the {width} columns. "
-                    "Put quotes around a cell that holds the separator."
-                )
-            yield self._reader.line_num, cells[:width] + [""] * (width - len(cells))
-
-    def _cells(self, reader: Iterator[list[str]]) -> Iterator[list[str]]:
+        lines, width, line = io.StringIO(self._text), len(self.header), self._start + 1
+        # Strict, or else a quote that is left open would silently swallow every later row.
+        reader = csv.reader(
+            islice(lines, self._start, None), delimiter=self._separator, skipinitialspace=True, strict=True
+        )
         try:
             for row in reader:
-                yield [cell.strip() if cell.isascii() else tidy(cell) for cell in row]
+                cells = [cell.strip() if cell.isascii() else tidy(cell) for cell in row]
+                if any(cells[width:]):
+                    raise csv.Error(f"the row does not fit the {width} columns")
+                if any(cells) and cells != self.header:  # files joined end to end repeat their header
+                    yield line, cells[:width] + [""] * (width - len(cells))
+                line = self._start + reader.line_num + 1
         except csv.Error as error:
-            raise InputError(f"{self.path} is not a CSV file: {error}. Is a quote left open?") from error
+            raise InputError(
+                f"{self.path}, line {line}: {error}. A cell that holds the separator needs a pair of quotes."
+            ) from error
