@@ -36,9 +36,8 @@ def test_the_tutorial_on_own_data():
     for number in range(96):
         clinic = ["north", "south", "east", "west"][number // 24]
         write_image(Path(f"clinics/{clinic}/{number}.jpg"), number)
-        lines.append(
-            f"{clinic}/{number}.jpg,{['benign', 'malign', ''][number % 3]},{clinic},P{number // 2},{'fm'[number % 2]}"
-        )
+        label = ["benign", "malign", ""][number % 3]
+        lines.append(f"{clinic}/{number}.jpg,{label},{clinic},P{number // 2},{'fm'[number % 2]}")
     write_image(Path("new_images/a.png"), 100)
     Path("clinics/images.csv").write_text("\n".join(lines))
     Path("clinics.yaml").write_text(blocks("own-data.md", "yaml")[0])

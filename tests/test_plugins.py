@@ -174,7 +174,8 @@ def test_the_python_interface_leaves_global_state_alone(toy, tmp_path, capsys):
 
 
 def test_dassls_keys_work_or_are_all_refused_with_their_counterparts(tmp_path):
-    same = 'INPUT:\n  SIZE: (32, 32)\n  TRANSFORMS: ["random_flip", "normalize"]\nTRAINER:\n  FIXMATCH:\n    CONF_THRE: 0.8\n'
+    same = 'INPUT:\n  SIZE: (32, 32)\n  TRANSFORMS: ["random_flip", "normalize"]\n'
+    same += "TRAINER:\n  FIXMATCH:\n    CONF_THRE: 0.8\n"
     (tmp_path / "a.yaml").write_text(same)
     assert (
         dassl_ssdg.make_config(

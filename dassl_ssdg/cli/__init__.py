@@ -1,6 +1,7 @@
 """The `dassl-ssdg` command. It imports torch only once there is work to do."""
 
 import argparse
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -22,6 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command.add_to(commands)
     options = parser.parse_args(arguments)
     keep_freed_memory()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal that lacks a character must not end a run
     try:
         return int(options.run(options) or 0)
     except InputError as error:

@@ -1,5 +1,6 @@
 """Reads config files into layers: lists of dotted keys, their values still text."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from dassl_ssdg.errors import InputError, suggest
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000
+NO_BREAK_SPACES = re.compile(rb"(?m)(?:^|[:,-])(?: |\xc2\xa0)+")
 _PACKAGE = Path(__file__).parents[1]
 # An installed package holds the checkout's configs/ folder under another name.
 BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent / "configs"
@@ -69,7 +71,9 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     if len(content) > MAX_BYTES:
         raise InputError(f"{path} is over {MAX_BYTES:,} bytes, too large for a config file.")
-    return parse_yaml(content, str(path))
+    # Text copied from a web page has no-break spaces, which YAML does not count as spaces.
+    plain = NO_BREAK_SPACES.sub(lambda found: found[0].replace(b"\xc2\xa0", b" "), content)
+    return parse_yaml(plain, str(path))
 
 
 def parse_yaml(content: str | bytes, origin: str) -> dict[str, Any]:

@@ -12,7 +12,8 @@ from dassl_ssdg.data.records import NO_LABEL
 from dassl_ssdg.data.splits import SplitInputs, make_split
 from dassl_ssdg.errors import InputError
 
-CLEAN = "path,label,domain,group\na/1.png,NA,north,p1\na/2.png,001,north,p2\nb/3.png,,south,p3\nb/4.png,2.0,south,\n"
+CLEAN = "path,label,domain,group\na/1.png,NA,north,p1\na/2.png,001,north,p2\n"
+CLEAN += "b/3.png,,south,p3\nb/4.png,2.0,south,\n"
 
 
 def summary(dataset):
@@ -56,6 +57,7 @@ def test_a_manifest_as_people_save_it(tmp_path, text):
     ("text", "message"),
     [
         (CLEAN + "c.png,2,north,\n", r"'2.0' \(line 5\) and '2' \(line 6\)"),
+        (CLEAN + "c.png,NA\u200b,north,\n", "labels 'NA'"),
         (CLEAN + "c.png,NA,North,\n", "domains 'north'"),
         (CLEAN + "a/1.png,001,north,p1\n", "lines 2 and 6"),
         (CLEAN + "c,d.png,NA,north,p\n", "line 6: the row does not fit"),
@@ -67,7 +69,7 @@ def test_a_manifest_as_people_save_it(tmp_path, text):
         ("file,label\na.png,x\n", "no column 'path'"),
         ("path,label,Label\na.png,x,y\n", "two columns"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_an_ambiguous_manifest_is_refused_with_its_row(tmp_path, text, message):
     with pytest.raises(InputError, match=message):

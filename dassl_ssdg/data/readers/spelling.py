@@ -9,7 +9,7 @@ from dassl_ssdg.errors import InputError
 
 def loose(name: str) -> str:
     """A form without what typing and spreadsheets change: case, spacing, leading zeros and a final .0."""
-    name = " ".join(name.casefold().split())
+    name = "".join(filter(str.isprintable, " ".join(name.casefold().split())))
     number = re.fullmatch(r"0*(\d+)([.,]0*)?", name)
     return number[1] if number else name
 
