@@ -45,17 +45,29 @@ class EntropyFilter(Filter):
 
 @FILTER_REGISTRY.register("prototype_conformity")
 class PrototypeConformityFilter(Filter):
-    """Keeps a candidate whose feature lies near the prototype of its class (MultiStyle-SSDG, Eq. 2)."""
+    """Keeps a candidate whose feature lies near the prototype of its class (MultiStyle-SSDG, Eq. 2).
+
+    What is near depends on the backbone and the data, so a fixed radius alone can keep all or nothing for a
+    whole run. Hence the nearest `least` of a batch always pass, and never more than `most`.
+    """
 
     def __init__(
-        self, shared: SharedState, num_classes: int, feature_dim: int, radius: Positive = 0.7
+        self,
+        shared: SharedState,
+        num_classes: int,
+        feature_dim: int,
+        radius: Positive = 0.7,
+        least: Fraction = 0.1,
+        most: Fraction = 0.95,
     ) -> None:
         super().__init__()
         self.prototypes = Prototypes.within(shared, num_classes, feature_dim)
-        self.radius = radius
+        self.radius, self.least, self.most = radius, least, most
 
     def forward(self, candidates: Candidates) -> Tensor:
         classes = candidates.probabilities.argmax(2)
         distances = self.prototypes.squared_distances(candidates.features, classes).sqrt()
         self.log("distance", distances.mean())
-        return ((distances < self.radius) & self.prototypes.present[classes]).float()
+        ranks = distances.flatten().argsort().argsort().view_as(distances) / distances.numel()
+        near = ((distances < self.radius) | (ranks < self.least)) & (ranks < self.most)
+        return (near & self.prototypes.present[classes]).float()

@@ -73,7 +73,9 @@ def test_an_option_switches_its_part_on():
 
 
 def test_a_file_as_windows_saves_it_with_a_repeated_section(tmp_path):
-    cfg = from_text(tmp_path, b"\xef\xbb\xbfOPTIM:\r\n  LR: 0.5\r\nSEED:\xc2\xa00\r\nOPTIM:\r\n  MOMENTUM: 0\r\n")
+    cfg = from_text(
+        tmp_path, b"\xef\xbb\xbfOPTIM:\r\n  LR: 0.5\r\nSEED:\xc2\xa00\r\nOPTIM:\r\n  MOMENTUM: 0\r\n"
+    )
     assert (cfg.OPTIM.LR, cfg.OPTIM.MOMENTUM, cfg.SEED) == (0.5, 0, 0)
 
 

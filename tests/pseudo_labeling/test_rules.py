@@ -46,7 +46,7 @@ def test_the_label_is_the_mean_of_the_views_under_the_entropy_threshold(quantile
 
 
 def test_conformity_is_the_distance_to_the_guessed_class_and_a_class_may_have_no_prototype():
-    rule = PrototypeConformityFilter(SharedState(), num_classes=3, feature_dim=2, radius=1.1)
+    rule = PrototypeConformityFilter(SharedState(), num_classes=3, feature_dim=2, radius=1.1, least=0, most=1)
     labeled = SimpleNamespace(
         labels=torch.tensor([0, 0, 1]), features=torch.tensor([[4.0, 1], [2, -1], [0, 5]])
     )
@@ -55,3 +55,12 @@ def test_conformity_is_the_distance_to_the_guessed_class_and_a_class_may_have_no
     # Distances: sqrt(0.8) to class 0, sqrt(1.6 + 1.6) to class 0, sqrt(0.4) to class 1, and no prototype.
     features = torch.tensor([[[30.0, 40], [-3, 4], [3, 4], [3, 4]]])
     assert rule(Candidates(torch.eye(3)[None, [0, 0, 1, 2]], features, None)).tolist() == [[1, 0, 1, 0]]
+
+
+@pytest.mark.parametrize(("radius", "count"), [(1e-6, 2), (0.5, 6), (9, 19)])
+def test_conformity_never_keeps_all_or_nothing(radius, count):
+    rule = PrototypeConformityFilter(SharedState(), num_classes=1, feature_dim=2, radius=radius)
+    rule.prototypes.before_epoch(SimpleNamespace(labels=torch.tensor([0]), features=torch.eye(1, 2)))
+    angles = 0.08 * torch.arange(20, 0, -1)
+    kept = rule(Candidates(torch.ones(1, 20, 1), torch.stack([angles.cos(), angles.sin()], 1)[None], None))
+    assert kept[0].tolist() == [0] * (20 - count) + [1] * count
