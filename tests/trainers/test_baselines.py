@@ -9,6 +9,7 @@ from toy import same, trained, weights
 
 from dassl_ssdg.modeling.modulated_head import ModulatedHead
 from dassl_ssdg.registry import TRAINER_REGISTRY
+from dassl_ssdg.trainers.perturber import Normalised
 
 PLAIN_SGD = {"OPTIM.MOMENTUM": 0, "OPTIM.WEIGHT_DECAY": 0}
 
@@ -99,3 +100,9 @@ def test_every_trainer_gives_a_model_of_its_own(toy):
     }
     alike = [{*pair} for pair in itertools.combinations(models, 2) if same(*map(models.get, pair))]
     assert alike == []
+
+
+def test_the_generators_layer_is_a_reflected_convolution_and_an_instance_norm():
+    layer, images = Normalised(3, 4, 3), torch.randn(2, 3, 6, 5)
+    expected = F.instance_norm(F.conv2d(F.pad(images, [1] * 4, "reflect"), layer.weight))
+    torch.testing.assert_close(layer(images.movedim(1, 3)), expected.movedim(1, 3))

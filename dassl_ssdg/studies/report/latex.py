@@ -20,7 +20,7 @@ def document(sections: Sequence[Section]) -> str:
         for table in section.tables:
             lines += [
                 r"\begin{table}[htbp]",
-                r"\centering",
+                r"\centering\setlength{\tabcolsep}{3pt}",
                 rf"\caption{{{_escape(section.layout.title)}: {_escape(table.caption)}.}}",
                 r"\smallskip",
                 FIT,
