@@ -20,7 +20,11 @@ from dassl_ssdg.modeling.model_file import save_model
 def prepare(data: RunData) -> Loop:
     """Builds the run and opens its images, so that any refusal comes before anything is written."""
     loop = Loop(data, build_trainer(data))
-    data.batch(0)
+    batch = data.batch(0)
+    fit_allocator(
+        (batch.labeled.pixels.nbytes + batch.unlabeled.pixels.nbytes)
+        // (2 if loop.precision == "bf16" else 1)
+    )
     len(data.val)
     data.check_overlap()
     if len(data.test):
