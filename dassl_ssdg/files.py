@@ -3,12 +3,15 @@
 import csv
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from dassl_ssdg.errors import InputError
+
+FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)[=+\-@\t\r]")  # a class named -1 is none
 
 
 @contextmanager
@@ -54,9 +57,6 @@ def write_csv(path: Path, rows: Iterable[Iterable[Any]]) -> None:
         scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
         csv.writer(file).writerows(
-            [
-                f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
-                for cell in row
-            ]
+            [f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell for cell in row]
             for row in rows
         )

@@ -162,7 +162,8 @@ def _check_groups(sides: dict[str, list[Record]]) -> None:
             if record.group and homes.setdefault(record.group, side) != side:
                 raise InputError(
                     f"The group '{record.group}' has images in the {homes[record.group]} set and in the "
-                    f"{side} set ({record.path}), which would inflate the scores. Keep it on one side."
+                    f"{side} set ({record.path}), which would inflate the scores. Keep it on one side, "
+                    "or rename it if these are two groups that share a name."
                 )
 
 

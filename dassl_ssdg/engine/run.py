@@ -4,6 +4,7 @@ from pathlib import Path
 
 import torch
 
+from dassl_ssdg.allocator import fit_allocator
 from dassl_ssdg.engine.assembly import build_trainer
 from dassl_ssdg.engine.folder import Result, RunFolder
 from dassl_ssdg.engine.hardware import isolated

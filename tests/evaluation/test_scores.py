@@ -71,7 +71,7 @@ def test_shifts_and_groups_reach_the_result(toy, tmp_path):
 
 
 def test_text_stays_text_in_a_spreadsheet(tmp_path):
-    write_csv(tmp_path / "a.csv", [["=1+1", "@a", "a,b", -1.5]])
+    write_csv(tmp_path / "a.csv", [["=1+1", "@a", "a,b", -1.5, "-1", "-1+A1"]])
     assert list(csv.reader((tmp_path / "a.csv").read_text().splitlines())) == [
-        ["'=1+1", "'@a", "a,b", "-1.5"]
+        ["'=1+1", "'@a", "a,b", "-1.5", "-1", "'-1+A1"]
     ]
