@@ -12,7 +12,6 @@ from dassl_ssdg.engine.logs import RunLog, result_lines
 from dassl_ssdg.engine.loop import Loop
 from dassl_ssdg.engine.results import score_model
 from dassl_ssdg.engine.run_data import RunData
-from dassl_ssdg.errors import InputError
 from dassl_ssdg.evaluation.metrics import Scores
 from dassl_ssdg.files import read_json, write_json
 from dassl_ssdg.modeling.model_file import save_model
@@ -46,8 +45,6 @@ def train(data: RunData, resume: Path | None = None, quiet: bool = False) -> Res
     folder, earlier = RunFolder.of(data.cfg), RunFolder(resume) if resume else None
     for each in filter(None, (folder, earlier)):
         each.check(data.cfg, data.split.fingerprint)
-    if earlier and not earlier.checkpoint.exists() and not earlier.config.exists():
-        raise InputError(f"There is no run to resume in {earlier.path}.")
     if not folder.result.exists():
         with isolated(data.device):
             loop = prepare(data)

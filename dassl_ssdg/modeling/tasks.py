@@ -51,10 +51,6 @@ class Tasks:
     def local_count(self) -> int:
         return len(self.names)
 
-    @property
-    def global_task(self) -> int:
-        return len(self.names)
-
     def home(self, block: Block) -> int:
         """The local task that these images belong to."""
         return block.style if self.kind == "styles" else block.domain

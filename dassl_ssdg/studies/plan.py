@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 from dassl_ssdg.config import Config, changed, flat_values, load_config
@@ -94,7 +95,7 @@ def make_plan(study: Study, folder: Path) -> Plan:
 
     trials = []
     for (row, budget), cfg in configs.items():
-        for target, seed in ((target, seed) for target in targets for seed in seeds):
+        for target, seed in product(targets, seeds):
             with blaming(row):
                 asked, fingerprint = splits.settle(
                     changed(cfg, {"SEED": seed, "DATASET.TARGET_DOMAINS": target})
@@ -148,7 +149,7 @@ def _targets(study: Study, cfg: Config, dataset: Dataset) -> list[list[str]]:
     """The target domains of each column."""
     sources, named = cfg.DATASET.SOURCE_DOMAINS, cfg.DATASET.TARGET_DOMAINS
     if study.targets:
-        targets = [choose_domains(dataset, sources or [], [name])[1] for name in study.targets]
+        targets = [choose_domains(dataset, sources, [name])[1] for name in study.targets]
         refuse_repeats("target", [each[0] for each in targets])
         return targets
     if sources or named or len(dataset.domains) == 1:

@@ -90,7 +90,7 @@ class ComposedTrainer(Trainer):
     def forward(self, batch: Batch) -> Losses:
         @cache
         def labeled(name: str, styled: bool) -> View:
-            return self._view(batch.labeled, name, styled)
+            return self.views(batch.labeled, name, styled)
 
         index, domains = batch.unlabeled.index, batch.unlabeled.domains
         order = torch.arange(len(index))
@@ -98,8 +98,9 @@ class ComposedTrainer(Trainer):
             domains, order = torch.cat([batch.labeled.domains, domains]).sort(stable=True)
             index = torch.cat([batch.labeled.index + self.pool_size, index])[order]
 
+        @cache
         def unlabeled(name: str, styled: bool) -> View:
-            view = self._view(batch.unlabeled, name, styled)
+            view = self.views(batch.unlabeled, name, styled)
             return _interleave(labeled(name, styled), view, order, domains) if self.relabel_labeled else view
 
         guesses = None
@@ -138,12 +139,8 @@ class ComposedTrainer(Trainer):
     def guess(self, sample: Sample) -> PseudoLabels | None:
         labeler = self.pseudo_labeler
         return (
-            self._guess(self._view(sample, labeler.view, labeler.styled), sample.index) if labeler else None
+            self._guess(self.views(sample, labeler.view, labeler.styled), sample.index) if labeler else None
         )
-
-    def _view(self, sample: Sample, name: str, styled: bool) -> View:
-        view: View = self.views(sample, name, styled)
-        return view
 
     @torch.no_grad()
     def _guess(self, view: View, index: Tensor) -> PseudoLabels:

@@ -21,7 +21,6 @@ def figure_files(section: Section, folder: Path) -> dict[str, Path]:
     if known.get("stamp") != stamp or not all((home / name).exists() for name in known["files"].values()):
         for name in known.get("files", {}).values():
             (home / Path(name).name).unlink(missing_ok=True)
-        home.mkdir(parents=True, exist_ok=True)
         known = {"stamp": stamp, "files": _draw(section, home)}
         write_json(index, known)
     return {caption: home / Path(name).name for caption, name in known["files"].items()}

@@ -82,7 +82,6 @@ def editing(folder: Path) -> Iterator[None]:
 
 def save_layout(folder: Path, layout: Layout) -> None:
     with editing(folder):
-        (folder / "studies").mkdir(exist_ok=True)
         write_json(folder / "studies" / f"{layout.name}.json", {"format": FORMAT} | asdict(layout))
 
 
