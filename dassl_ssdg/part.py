@@ -30,9 +30,11 @@ class Part(nn.Module):
         random: this part's own stream, on the CPU and seeded anew at each step.
         progress: the fraction of the run that is done.
         learning_rate: for this part's parameters, if they should not train at the run's rate.
+        needs_backbone: whether it reads pixels or feature maps, so that cached features would not do.
     """
 
     learning_rate: float | None = None
+    needs_backbone = False
 
     def __init__(self) -> None:
         super().__init__()

@@ -74,3 +74,8 @@ def _load_module(name: str) -> None:
         if f"{name}.".startswith(f"{error.name}."):
             raise missing from error
         raise
+
+
+def is_library_code(kind: type) -> bool:
+    """Whether a class is torch's, timm's or this package's, and so not a plug-in's."""
+    return kind.__module__.partition(".")[0] in ("torch", "timm", "dassl_ssdg")

@@ -11,7 +11,14 @@ from dassl_ssdg.registry import AUGMENTER_REGISTRY, FEATURE_AUGMENTER_REGISTRY
 
 @AUGMENTER_REGISTRY.require
 class Augmenter(Part):
-    """The contract: return changed images of the same shape, and leave the given ones as they are."""
+    """The contract: return changed images of the same shape, and leave the given ones as they are.
+
+    Attributes:
+        cacheable: whether an image's result depends on that image and `self.random` alone: not on its batch,
+            its domain or the run's progress. Only then may a frozen backbone's features of it be cached.
+    """
+
+    cacheable = False
 
     def forward(self, images: Tensor, domains: Tensor) -> Tensor:
         """`images` is `[B, 3, H, W]` in [0, 1]; `domains` is `[B]`, on the CPU."""
@@ -30,6 +37,8 @@ class Augmenter(Part):
 @FEATURE_AUGMENTER_REGISTRY.require
 class FeatureAugmenter(Part):
     """The contract: change a backbone stage's output in the passes that have gradients."""
+
+    needs_backbone = True
 
     def forward(self, features: Tensor, stage: int, domains: Tensor) -> Tensor:
         """`features` is one view's `[B, C, ...]`; stages count from 1. Return it as it is to do nothing."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from dassl_ssdg.augmenters.base import Augmenter, per_image
@@ -31,7 +32,11 @@ def contrast(images: Tensor, amounts: Tensor) -> Tensor:
 
 
 def sharpness(images: Tensor, amounts: Tensor) -> Tensor:
-    return torch.lerp(kernels().adjust_sharpness(images, 0), images, amounts).clamp_(0, 1)
+    # Pillow smooths with a 3 x 3 box whose centre counts five times, and leaves the border as it is.
+    # torchvision's kernel sends that box to the GPU and waits for it.
+    smooth = images.clone()
+    smooth[..., 1:-1, 1:-1].lerp_(F.avg_pool2d(images, 3, 1), 9 / 13)
+    return torch.lerp(smooth, images, amounts).clamp_(0, 1)
 
 
 def posterize(images: Tensor, bits: Tensor) -> Tensor:
@@ -57,6 +62,8 @@ def autocontrast(images: Tensor, amounts: Tensor) -> Tensor:
 class ColorJitter(Augmenter):
     """Scales brightness, contrast and saturation, in that order, by factors around 1."""
 
+    cacheable = True
+
     def __init__(
         self, brightness: Fraction = 0.4, contrast: Fraction = 0.4, saturation: Fraction = 0.4
     ) -> None:
@@ -74,6 +81,8 @@ class ColorJitter(Augmenter):
 @AUGMENTER_REGISTRY.register("random_grayscale")
 class RandomGrayscale(Augmenter):
     """Takes the colour out of some images."""
+
+    cacheable = True
 
     def __init__(self, probability: Fraction = 0.2) -> None:
         super().__init__()

@@ -16,6 +16,8 @@ from dassl_ssdg.registry import AUGMENTER_REGISTRY
 class Cutout(Augmenter):
     """Blacks out one square of `size` pixels, centred anywhere and clipped at the borders."""
 
+    cacheable = True
+
     def __init__(self, size: Count = 16) -> None:
         super().__init__()
         self.size = size
@@ -33,6 +35,8 @@ class Cutout(Augmenter):
 @AUGMENTER_REGISTRY.register("gaussian_blur")
 class GaussianBlur(Augmenter):
     """Blurs with a standard deviation between `sigma` / 2 and `sigma` pixels."""
+
+    cacheable = True
 
     def __init__(self, probability: Fraction = 0.5, sigma: Positive = 2.0) -> None:
         super().__init__()

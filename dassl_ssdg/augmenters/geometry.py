@@ -33,6 +33,8 @@ def windows(scales: Tensor, corners: Tensor) -> Tensor:
 class RandomFlip(Augmenter):
     """Mirrors left and right, and with `vertical` also top and bottom."""
 
+    cacheable = True
+
     def __init__(self, probability: Fraction = 0.5, vertical: bool = False) -> None:
         super().__init__()
         self.probability, self.vertical = probability, vertical
@@ -45,6 +47,8 @@ class RandomFlip(Augmenter):
 @AUGMENTER_REGISTRY.register("random_translation")
 class RandomTranslation(Augmenter):
     """Enlarges by an eighth and crops the original size at a random place."""
+
+    cacheable = True
 
     def __init__(self, probability: Fraction = 0.5) -> None:
         super().__init__()
@@ -65,6 +69,8 @@ class RandomTranslation(Augmenter):
 class RandomCrop(Augmenter):
     """Pads with black and crops the original size at a random place."""
 
+    cacheable = True
+
     def __init__(self, padding: Natural = 4) -> None:
         super().__init__()
         self.padding = padding
@@ -77,6 +83,8 @@ class RandomCrop(Augmenter):
 @AUGMENTER_REGISTRY.register("random_resized_crop")
 class RandomResizedCrop(Augmenter):
     """Enlarges a random window with an aspect between 3:4 and 4:3."""
+
+    cacheable = True
 
     def __init__(self, least_area: Fraction = 0.08) -> None:
         super().__init__()

@@ -1,7 +1,6 @@
 """FixMatch's RandAugment: operations and magnitudes drawn anew for every image."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import torch
@@ -14,67 +13,80 @@ from dassl_ssdg.options import Count
 from dassl_ssdg.part import beside
 from dassl_ssdg.registry import AUGMENTER_REGISTRY
 
-
-@dataclass(frozen=True)
-class Operation:
-    """`apply` takes images and an amount for each, `[B]` on the CPU, drawn between `low` and `high`."""
-
-    apply: Callable[[Tensor, Tensor], Tensor]
-    low: float = 0
-    high: float = 0
+# A function and the range of its amounts.
+Operation = tuple[Callable[[Tensor, Tensor], Tensor], float, float]
 
 
-def _recolor(operation: Callable[[Tensor, Tensor], Tensor], images: Tensor, amounts: Tensor) -> Tensor:
-    return operation(images, per_image(amounts, images))
-
-
-def _skew(axis: int, column: int, images: Tensor, amounts: Tensor) -> Tensor:
+def _skew(axis: int, column: int, size: Tensor, amounts: Tensor) -> Tensor:
     """Sets one entry of the identity matrix: a shear, or in column 2 a shift by a fraction of the side."""
-    matrices = torch.eye(2, 3).repeat(len(images), 1, 1)
-    matrices[:, axis, column] = amounts * (images.shape[3 - axis] if column == 2 else 1)
-    return warp(images, matrices)
+    matrices = torch.eye(2, 3).repeat(len(amounts), 1, 1)
+    matrices[:, axis, column] = amounts * size[axis] if column == 2 else amounts
+    return matrices
 
 
-def _rotate(images: Tensor, degrees: Tensor) -> Tensor:
+def _rotate(size: Tensor, degrees: Tensor) -> Tensor:
     cos, sin = degrees.deg2rad().cos(), degrees.deg2rad().sin()
-    turns = torch.stack([cos, -sin, sin, cos], 1).view(-1, 2, 2)
-    centre = torch.tensor([images.shape[3], images.shape[2]]) / 2
-    return warp(images, torch.cat([turns, (centre - turns @ centre)[..., None]], 2))
+    turns, centre = torch.stack([cos, -sin, sin, cos], 1).view(-1, 2, 2), size / 2
+    return torch.cat([turns, (centre - turns @ centre)[..., None]], 2)
 
 
-OPERATIONS = {
-    "identity": Operation(lambda images, amounts: images),
-    "autocontrast": Operation(color.autocontrast),
-    "equalize": Operation(color.equalize),
-    "brightness": Operation(partial(_recolor, color.brightness), 0.05, 0.95),
-    "color": Operation(partial(_recolor, color.saturation), 0.05, 0.95),
-    "contrast": Operation(partial(_recolor, color.contrast), 0.05, 0.95),
-    "sharpness": Operation(partial(_recolor, color.sharpness), 0.05, 0.95),
-    "posterize": Operation(partial(_recolor, color.posterize), 4, 8),
-    "solarize": Operation(partial(_recolor, color.solarize), 0, 256),
-    "rotate": Operation(_rotate, -30, 30),
-    "shear_x": Operation(partial(_skew, 0, 1), -0.3, 0.3),
-    "shear_y": Operation(partial(_skew, 1, 0), -0.3, 0.3),
-    "translate_x": Operation(partial(_skew, 0, 2), -0.3, 0.3),
-    "translate_y": Operation(partial(_skew, 1, 2), -0.3, 0.3),
+# From images and their amounts, `[B, 1, 1, 1]`, to images.
+RECOLORINGS: dict[str, Operation] = {
+    "identity": (lambda images, amounts: images, 0, 0),
+    "autocontrast": (color.autocontrast, 0, 0),
+    "equalize": (color.equalize, 0, 0),
+    "brightness": (color.brightness, 0.05, 0.95),
+    "color": (color.saturation, 0.05, 0.95),
+    "contrast": (color.contrast, 0.05, 0.95),
+    "sharpness": (color.sharpness, 0.05, 0.95),
+    "posterize": (color.posterize, 4, 8),
+    "solarize": (color.solarize, 0, 256),
 }
+# From the images' width and height and their amounts, `[B]`, to matrices, so that one warp serves them all.
+MOVES: dict[str, Operation] = {
+    "rotate": (_rotate, -30, 30),
+    "shear_x": (partial(_skew, 0, 1), -0.3, 0.3),
+    "shear_y": (partial(_skew, 1, 0), -0.3, 0.3),
+    "translate_x": (partial(_skew, 0, 2), -0.3, 0.3),
+    "translate_y": (partial(_skew, 1, 2), -0.3, 0.3),
+}
+OPERATIONS = RECOLORINGS | MOVES
+RANGES = torch.tensor([(low, high - low) for _, low, high in OPERATIONS.values()])
+
+
+def apply_operations(images: Tensor, choices: Tensor, amounts: Tensor) -> Tensor:
+    """`choices` holds each image's place in OPERATIONS, in rising order. It and `amounts` are on the CPU."""
+    counts = choices.bincount(minlength=len(OPERATIONS)).tolist()
+    moves = counts[len(RECOLORINGS) :]
+    sizes = [*counts[: len(RECOLORINGS)], sum(moves)]
+    pieces = images.split(sizes)
+    work = zip(RECOLORINGS.values(), pieces, per_image(amounts, images).split(sizes), sizes)
+    done = [recolor(piece, each) for (recolor, _, _), piece, each, size in work if size]
+    if sizes[-1]:
+        size = torch.tensor([images.shape[3], images.shape[2]])
+        drawn = amounts[-sizes[-1] :].split(moves)
+        matrices = [move(size, each) for (move, _, _), each in zip(MOVES.values(), drawn)]
+        done.append(warp(pieces[-1], torch.cat(matrices)))
+    return torch.cat(done)
 
 
 @AUGMENTER_REGISTRY.register("randaugment_fixmatch")
 class RandAugment(Augmenter):
     """Applies `count` of fourteen operations, drawn with replacement, each at a uniform magnitude."""
 
+    cacheable = True
+
     def __init__(self, count: Count = 2) -> None:
         super().__init__()
         self.count = count
 
     def forward(self, images: Tensor, domains: Tensor) -> Tensor:
-        images = images.clone()
+        places = torch.arange(len(images))  # where each image is, while they are sorted by operation
         for _ in range(self.count):
             choices = torch.randint(len(OPERATIONS), (len(images),), generator=self.random)
-            for number, operation in enumerate(OPERATIONS.values()):
-                rows = beside((choices == number).nonzero()[:, 0], images)
-                if len(rows):
-                    amounts = self.uniform(len(rows), low=operation.low, high=operation.high)
-                    images[rows] = operation.apply(images[rows], amounts)
-        return images
+            choices, order = choices.sort(stable=True)
+            low, span = RANGES[choices].T
+            amounts = low + span * self.uniform(len(images))
+            images = apply_operations(images[beside(places[order], images)], choices, amounts)
+            places = order.argsort()
+        return images[beside(places, images)]

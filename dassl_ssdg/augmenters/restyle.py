@@ -52,6 +52,7 @@ class Restyle(Augmenter):
         self.bank = (
             Bank(source, style_engine, image_size) if style_engine and source != OTHER_DOMAINS else None
         )
+        self.cacheable = style_engine is None or self.bank is not None
 
     def forward(self, images: Tensor, domains: Tensor) -> Tensor:
         rows = self.choose(images, self.probability)

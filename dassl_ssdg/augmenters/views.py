@@ -1,6 +1,6 @@
 """Views: named chains of augmenters, run only when a part asks for them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +13,9 @@ from dassl_ssdg.modeling.tasks import View
 from dassl_ssdg.part import Part, shaped
 from dassl_ssdg.seeding import derive_seed
 
+# Gives a sample's cached features in a view, from the number of the stylised domain and a seed.
+Substitute = Callable[[Sample, int, int], Tensor]
+
 
 class Views(Part):
     """Within a step, a view is a pure function of its name and its sample, whatever else is computed."""
@@ -22,6 +25,7 @@ class Views(Part):
     ) -> None:
         super().__init__()
         self.chains, self.styled = chains, styled
+        self.substitutes: dict[str, Substitute] = {}
         self.keep_only(chains)
 
     def keep_only(self, names: Iterable[str]) -> None:
@@ -37,12 +41,26 @@ class Views(Part):
         """With `styled`, the view holds the whole sample once for each stylised domain."""
         self.check(name)
         seed = derive_seed(self.random.initial_seed(), sample.origin)
-        copies = [sample.pixels]
-        if styled and self.styled:
-            self.styled.random.manual_seed(seed)
-            copies = self.styled(sample.pixels)
-        done = [self._chain(name, each, sample.domains, (seed, style)) for style, each in enumerate(copies)]
+        if substitute := self.substitutes.get(name):
+            styles = range(self.styled.count if styled and self.styled else 1)
+            done = [substitute(sample, style, derive_seed(seed, style, name)) for style in styles]
+        else:
+            copies = self._copies(sample.pixels, seed) if styled else [sample.pixels]
+            done = [
+                self._chain(name, each, sample.domains, (seed, style)) for style, each in enumerate(copies)
+            ]
         return View.of(torch.cat(done) if done[1:] else done[0], sample.domains, len(done))
+
+    def alone(self, name: str, style: int, images: Tensor, seed: int) -> Tensor:
+        """Images in a view and in one stylised domain, as a function of `seed` and of no step."""
+        images = self._copies(images, seed)[style] if style else images
+        return self._chain(name, images, torch.zeros(len(images), dtype=torch.long), (seed, style))
+
+    def _copies(self, images: Tensor, seed: int) -> list[Tensor]:
+        if not self.styled:
+            return [images]
+        self.styled.random.manual_seed(seed)
+        return list(self.styled(images))
 
     def _chain(self, name: str, images: Tensor, domains: Tensor, seeds: tuple[int, int]) -> Tensor:
         for augmenter_name, augmenter in self.chains[name].items():

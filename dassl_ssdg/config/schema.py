@@ -38,6 +38,9 @@ KEYS = {
     "DATALOADER.TEST.BATCH_SIZE": Option(Count, 64, "Images per evaluation batch."),
     "DATALOADER.STORE_GB": Option(NonNegative, 20.0, "Disk for decoded images; past it, decode on the fly."),
     "MODEL.BACKBONE.FROZEN": Option(bool, False, "Keep the backbone's weights and statistics fixed."),
+    "MODEL.BACKBONE.DRAWS": Option(
+        Annotated[int, Bounds(0, 64)], 4, "Cached draws of each random view when frozen; 0 caches nothing."
+    ),
     "OPTIM.NAME": Option(Literal["sgd", "adam", "adamw"], "sgd", "The optimiser."),
     "OPTIM.LR": Option(Positive, 0.003, "The learning rate."),
     "OPTIM.HEAD_LR": Option(Positive | None, None, "For all but the backbone; by default OPTIM.LR."),
@@ -51,6 +54,7 @@ KEYS = {
     "TRAIN.MIN_EPOCH_STEPS": Option(Count, 1, "The least length of an epoch, however small a domain is."),
     "TRAIN.PATIENCE": Option(Natural, 0, "Stop after this many epochs with no better validation; 0 is off."),
     "TRAIN.PRECISION": Option(Literal["auto", "bf16", "fp32"], "auto", "auto is bf16 where it is native."),
+    "TRAIN.CUDA_GRAPHS": Option(bool, True, "Replay a recipe's passes on a GPU: faster, in more memory."),
     "TRAIN.CHECKPOINT_STEPS": Option(Natural, 0, "Steps between resume checkpoints; 0 is each epoch."),
     "TRAIN.CHECKPOINT_FREQ": Option(Natural, 0, "Keep a model every so many epochs, for --load-epoch."),
     "TRAIN.PRINT_FREQ": Option(Count, 10, "Steps between log lines."),
@@ -88,6 +92,7 @@ BOOKKEEPING_KEYS = (
     "OUTPUT_DIR",
     "DATALOADER.STORE_GB",
     "DATALOADER.TEST.BATCH_SIZE",
+    "TRAIN.CUDA_GRAPHS",
     "TRAIN.CHECKPOINT_STEPS",
     "TRAIN.PRINT_FREQ",
     "TRAINER.ALLOW_IDLE",

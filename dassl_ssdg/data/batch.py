@@ -1,6 +1,8 @@
 """What a trainer is handed at each step. It holds no hidden label and no target image."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from torch import Tensor
 
@@ -10,16 +12,21 @@ class Sample:
     """Un-augmented images, ordered by domain.
 
     Attributes:
-        pixels: `[B, 3, H, W]` in [0, 1], on the training device.
+        load: from `index` to `pixels`, so that images which nothing reads are never fetched.
         index: `[B]`, each image's position in its set, on the CPU.
         domains: `[B]`, each image's source domain, on the CPU.
         origin: the name of that set, which keeps its random draws apart from another's.
     """
 
-    pixels: Tensor
+    load: Callable[[Tensor], Tensor]
     index: Tensor
     domains: Tensor
     origin: str = ""
+
+    @cached_property
+    def pixels(self) -> Tensor:
+        """`[B, 3, H, W]` in [0, 1], on the training device."""
+        return self.load(self.index)
 
 
 @dataclass(frozen=True)

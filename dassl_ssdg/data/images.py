@@ -15,6 +15,7 @@ EXTENSIONS = {".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", 
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
 LITTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "__pycache__")
 MAX_PIXELS = 80_000_000
+DIGEST_LENGTH = 20
 Fit = Literal["squash", "crop"]
 
 
@@ -65,7 +66,7 @@ def decode_image(path: Path, geometry: Geometry) -> tuple[np.ndarray, str]:
     image = _open(path)
     digest = hashlib.sha256(image.tobytes())
     digest.update(str(image.size).encode())
-    return np.array(_resize(image, geometry)), digest.hexdigest()[:20]
+    return np.array(_resize(image, geometry)), digest.hexdigest()[:DIGEST_LENGTH]
 
 
 def _open(path: Path) -> Image.Image:

@@ -62,7 +62,7 @@ class ImageSet:
         return len(self.records)
 
     def sample(self, positions: Tensor) -> Sample:
-        return Sample(self.images.take(positions), positions, self.domains[positions], self.name)
+        return Sample(self.images.take, positions, self.domains[positions], self.name)
 
     def mixed_batches(self, size: int) -> list[Tensor]:
         """Batches that cover the set and each mirror it, ordered by domain.

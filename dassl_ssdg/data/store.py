@@ -62,6 +62,14 @@ class Images:
         )
 
 
+# What a network is given for un-augmented images: those, or their cached features.
+Inputs = Callable[[Images], Images]
+
+
+def as_they_are(images: Images) -> Images:
+    return images
+
+
 class StoredImages(Images):
     """Images read from a store, or from a copy on the GPU if that takes under a quarter of its room."""
 
@@ -103,7 +111,7 @@ def open_images(
         # Each is decoded now all the same: a broken file must not be found hours into training.
         return Images(files, geometry, device, [digest for _, digest in _decode_all(files, geometry)])
 
-    name = f"{derive_seed(VERSION, folder.resolve()):016x}-{geometry.height}x{geometry.width}-{geometry.fit}"
+    name = f"{store_name(folder)}-{geometry.height}x{geometry.width}-{geometry.fit}"
     store = cache_folder() / "images" / name
     try:
         store.mkdir(parents=True, exist_ok=True)
@@ -117,6 +125,10 @@ def open_images(
         ) from error
     _, rows, digests = zip(*(index[path] for path in paths))
     return StoredImages(files, geometry, device, pixels, rows, digests)
+
+
+def store_name(folder: Path) -> str:
+    return f"{derive_seed(VERSION, folder.resolve()):016x}"
 
 
 def _stamp(file: Path) -> str:

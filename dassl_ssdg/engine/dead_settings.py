@@ -50,6 +50,8 @@ def _idle(cfg: Config, trainer: Trainer, built: Mapping[str, nn.Module]) -> Iter
             yield "TEST.FUSION", "neither the norm nor the head is split by task"
     if cfg.TRAINER.get("RELABEL_LABELED") and built.get("TRAINER.PSEUDO_LABELER") not in used:
         yield "TRAINER.RELABEL_LABELED", "this run makes no pseudo-labels"
+    if not cfg.MODEL.BACKBONE.FROZEN:
+        yield "MODEL.BACKBONE.DRAWS", "the backbone is not frozen"
     if cfg.TRAINER.AVERAGING == schema.NONE:
         yield "TRAINER.EMA_DECAY", "TRAINER.AVERAGING is none"
     if cfg.OPTIM.NAME != "sgd" or not cfg.OPTIM.MOMENTUM:

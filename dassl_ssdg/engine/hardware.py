@@ -8,6 +8,7 @@ from torch import nn
 
 from dassl_ssdg.augmenters.style import StyleEngine
 from dassl_ssdg.modeling.network import Network
+from dassl_ssdg.modeling.replay import Replays
 
 
 def choose_device(use_cuda: bool) -> torch.device:
@@ -28,6 +29,12 @@ def set_precision(module: nn.Module, precision: str) -> None:
     for child in module.modules():
         if isinstance(child, Network | StyleEngine):
             child.mixed_precision = precision == "bf16"
+
+
+def use_cuda_graphs(module: nn.Module) -> None:
+    for child in module.modules():
+        if isinstance(child, Network):
+            child.replays = Replays(child.backbone)
 
 
 def seed_torch(seed: int, device: torch.device) -> None:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from dassl_ssdg.data.sampler import ImageSet
+from dassl_ssdg.data.store import Inputs
 from dassl_ssdg.modeling.network import Network
 from dassl_ssdg.modeling.tasks import View
 
@@ -13,16 +14,16 @@ from dassl_ssdg.modeling.tasks import View
 class LabeledFeatures:
     """Features are taken with batch statistics, like those that they will be compared with."""
 
-    def __init__(self, images: ImageSet, network: Network, batch_size: int) -> None:
-        self._images, self._network, self._batch_size = images, network, batch_size
+    def __init__(self, images: ImageSet, network: Network, batch_size: int, inputs: Inputs) -> None:
+        self._images, self._network, self._batch_size, self._inputs = images, network, batch_size, inputs
         self.labels = images.labels.to(images.images.device, non_blocking=True)
         self.domains = images.domains.to(images.images.device, non_blocking=True)
 
     @cached_property
     def features(self) -> Tensor:
         batches = self._images.mixed_batches(self._batch_size)
-        samples = map(self._images.sample, batches)
-        rows = torch.cat([self._network.embed(View.of(sample.pixels, sample.domains)) for sample in samples])
+        inputs, domains = self._inputs(self._images.images), self._images.domains
+        rows = torch.cat([self._network.embed(View.of(inputs.take(each), domains[each])) for each in batches])
         # An image may have been seen twice; its last row counts.
         places = {position: row for row, position in enumerate(torch.cat(batches).tolist())}
         return rows[[places[position] for position in range(len(self._images))]]

@@ -2,37 +2,55 @@
 
 import time
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from dassl_ssdg.data.batch import Batch
+from dassl_ssdg.data.store import as_they_are
 from dassl_ssdg.engine import hardware, logs
+from dassl_ssdg.engine.cached_views import CachedViews
+from dassl_ssdg.engine.feature_cache import CachedFeatures, open_cache
+from dassl_ssdg.engine.fingerprint import weights_digest
 from dassl_ssdg.engine.folder import RunFolder
 from dassl_ssdg.engine.journal import Entry, Journal
 from dassl_ssdg.engine.labeled_features import LabeledFeatures
 from dassl_ssdg.engine.optimizer import build_optimizer, rate_factor
 from dassl_ssdg.engine.run_data import RunData
 from dassl_ssdg.engine.signals import deferred_signals
-from dassl_ssdg.engine.weights import Weights, blend_into, mean_of, selection_rule, snapshot, wearing
-from dassl_ssdg.errors import StoppedError, breach
+from dassl_ssdg.engine.weights import (
+    Weights,
+    blend_into,
+    learned,
+    load,
+    mean_of,
+    selection_rule,
+    snapshot,
+    wearing,
+)
+from dassl_ssdg.errors import InputError, StoppedError, breach
 from dassl_ssdg.evaluation.evaluator import Evaluator
 from dassl_ssdg.evaluation.pseudo_labels import PseudoLabelTally
 from dassl_ssdg.modeling.model_file import Model, save_model
 from dassl_ssdg.part import begin_step, named_parts, shaped
 from dassl_ssdg.seeding import derive_seed
 from dassl_ssdg.trainers.base import Trainer
+from dassl_ssdg.trainers.composed import ComposedTrainer
 
 
 class Loop:
     """A trainer's steps. All that a step depends on is its number and what `state` returns."""
 
     def __init__(self, data: RunData, trainer: Trainer) -> None:
-        self.cfg, self.data, self.trainer = data.cfg, data, trainer.to(data.device)
+        self.cfg, self.data, self.trainer = data.cfg, data, trainer.to(data.device).train()
         self.network = trainer.network
         self.optimizer = build_optimizer(self.cfg, trainer)
-        self.evaluator = Evaluator(self.network, data.dataset.classes, self.cfg)
+        self.cache = open_cache(self.network, data)
+        self.cached_views = CachedViews(trainer, self.cache) if self.cache else None
+        inputs = self.cache.of if self.cache else as_they_are
+        self.evaluator = Evaluator(self.network, data.dataset.classes, self.cfg, inputs)
         self.tally = PseudoLabelTally(len(data.dataset.classes)).to(data.device)
         self.journal = Journal()
         self.average: Weights = snapshot(self.network) if self.cfg.TRAINER.AVERAGING != "none" else {}
@@ -40,19 +58,43 @@ class Loop:
         self.best: Weights = {}
         self.precision = hardware.choose_precision(self.cfg.TRAIN.PRECISION, data.device)
         hardware.set_precision(trainer, self.precision)
+        # Another trainer may swap parameters or differentiate twice, which a recording cannot follow.
+        if data.device.type == "cuda" and self.cfg.TRAIN.CUDA_GRAPHS and type(trainer) is ComposedTrainer:
+            hardware.use_cuda_graphs(trainer)
         self._parts = dict(named_parts(trainer))
 
     def state(self) -> dict[str, Any]:
-        holders = {name: getattr(self, name).state_dict() for name in ("trainer", "optimizer", "tally")}
+        holders = {name: getattr(self, name).state_dict() for name in ("optimizer", "tally")}
+        trainer = {"trainer": learned(self.trainer), "frozen": self._frozen_weights}
         plain = {"average": self.average, "best": self.best, "precision": self.precision}
-        return holders | plain | {"journal": asdict(self.journal)}
+        return holders | trainer | plain | {"journal": asdict(self.journal)}
 
     def restore(self, state: dict[str, Any]) -> None:
-        for name in ("trainer", "optimizer", "tally"):
+        if state.get("frozen", self._frozen_weights) != self._frozen_weights:
+            raise InputError(
+                "The frozen backbone has changed since this run began. Restore its weights, or choose "
+                "another --output-dir."
+            )
+        load(self.trainer, state["trainer"])
+        for name in ("optimizer", "tally"):
             getattr(self, name).load_state_dict(state[name])
         self.average, self.best, self.precision = state["average"], state["best"], state["precision"]
         self.journal = Journal(**state["journal"])
         hardware.set_precision(self.trainer, self.precision)
+
+    @cached_property
+    def _frozen_weights(self) -> str:
+        """A checkpoint names a frozen backbone's weights, and does not hold them."""
+        if not self.network.frozen:
+            return ""
+        return self.cache.weights if self.cache else weights_digest(self.network.backbone)
+
+    def unfilled_features(self) -> list[CachedFeatures]:
+        """What the steps and the validation between them need from the cache, and it lacks."""
+        if not (self.cache and self.cached_views):
+            return []
+        needed = [*self.cached_views.needed(), self.cache.of(self.data.val.images)]
+        return [features for features in dict.fromkeys(needed) if features.missing()]
 
     @property
     def epoch(self) -> int:
@@ -94,17 +136,19 @@ class Loop:
                         f"Saved at step {journal.step}. The same command resumes.", stopping[0]
                     )
         if self.rule == "best_last_ema":
-            self.network.load_state_dict(mean_of(self.network.state_dict(), self.best, self.average))
+            load(self.network, mean_of(learned(self.network), self.best, self.average))
         elif final := self.best or self.average:
-            self.network.load_state_dict(final)
+            load(self.network, final)
 
     def step(self) -> dict[str, Tensor]:
         """One step of training. Returns its losses and statistics, still on the device."""
         step, data = self.journal.step, self.data
         self.seed(step)
-        self.trainer.train()
+        if not (self.trainer.training and self.network.training):
+            self.trainer.train()
         if step % data.steps_per_epoch == 0:
-            labeled = LabeledFeatures(data.labeled, self.network, self.cfg.DATALOADER.TRAIN_X.BATCH_SIZE)
+            size = self.cfg.DATALOADER.TRAIN_X.BATCH_SIZE
+            labeled = LabeledFeatures(data.labeled, self.network, size, self.evaluator.inputs)
             with torch.no_grad():
                 for part in self._parts.values():
                     part.before_epoch(labeled)
@@ -135,10 +179,11 @@ class Loop:
         for module, losses in self.trainer.updates(batch):
             if not isinstance(losses, dict) or not losses:
                 raise breach(self.trainer, "it must return a dict of named losses")
-            learners = [parameter for parameter in module.parameters() if parameter.requires_grad]
-            torch.stack([shaped(self.trainer, loss, ()) for loss in losses.values()]).sum().backward(
-                inputs=learners
-            )
+            total = torch.stack([shaped(self.trainer, loss, ()) for loss in losses.values()]).sum()
+            if module is self.trainer:
+                total.backward()
+            else:
+                total.backward(inputs=[each for each in module.parameters() if each.requires_grad])
             self.optimizer.step()
             self.optimizer.zero_grad()
             values |= {f"loss/{name}": loss.detach() for name, loss in losses.items()}

@@ -1,5 +1,6 @@
 """A training run from start to end: check everything, claim the folder, train, score, write the result."""
 
+import math
 from pathlib import Path
 
 import torch
@@ -21,10 +22,8 @@ def prepare(data: RunData) -> Loop:
     """Builds the run and opens its images, so that any refusal comes before anything is written."""
     loop = Loop(data, build_trainer(data))
     batch = data.batch(0)
-    fit_allocator(
-        (batch.labeled.pixels.nbytes + batch.unlabeled.pixels.nbytes)
-        // (2 if loop.precision == "bf16" else 1)
-    )
+    values = (len(batch.labeled.index) + len(batch.unlabeled.index)) * 3 * math.prod(data.cfg.INPUT.SIZE)
+    fit_allocator(0 if loop.network.frozen else values * (2 if loop.precision == "bf16" else 4))
     len(data.val)
     data.check_overlap()
     if len(data.test):
@@ -77,11 +76,12 @@ def _train(loop: Loop, folder: RunFolder, earlier: RunFolder | None, log: RunLog
     log.say(f"{describe(data)}\nRunning on {data.device.type} in {loop.precision}, writing to {folder.path}")
     if loop.journal.step:
         log.say(f"Resuming after step {loop.journal.step}")
+    _fill_cache(loop, log)
     loop.run(folder, log)
     log.say("Finish training")
     model = loop.model(loop.rule, loop.epoch if loop.rule == "last_step" else loop.journal.best_epoch)
     save_model(model, folder.model)
-    result = score_model(model, data, folder) | {
+    result = score_model(model, data, folder, loop.cache) | {
         "seconds_per_step": loop.journal.seconds_per_step,
         "pseudo_labels": _score_pool(loop) if cfg.TEST.PSEUDO_LABELS and not cfg.TEST.NO_TEST else None,
         "epochs": [entry for entry in loop.journal.entries if entry["kind"] == "epoch"],
@@ -89,6 +89,16 @@ def _train(loop: Loop, folder: RunFolder, earlier: RunFolder | None, log: RunLog
     log.say(result_lines(result))
     write_json(folder.result, result)
     return result
+
+
+def _fill_cache(loop: Loop, log: RunLog) -> None:
+    """Before the loop, which would hold back Ctrl-C until the end of its step."""
+    for note in loop.cached_views.notes if loop.cached_views else ():
+        log.say(note)
+    if unfilled := loop.unfilled_features():
+        log.say(f"Computing the frozen backbone's features, to be kept in {unfilled[0].store.path.parent}")
+    for features in unfilled:
+        features.fill()
 
 
 @torch.no_grad()

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from dassl_ssdg.config import Config
 from dassl_ssdg.data.sampler import ImageSet
+from dassl_ssdg.data.store import Inputs, as_they_are
 from dassl_ssdg.errors import DivergedError, InputError, suggest
 from dassl_ssdg.evaluation.metrics import Scores, brief_scores, full_scores
 from dassl_ssdg.evaluation.shifts import odd_backgrounds, shifted_batches
@@ -26,6 +27,7 @@ class Evaluator:
     network: Network
     classes: Sequence[str]
     cfg: Config
+    inputs: Inputs = as_they_are
 
     @property
     def fusion(self) -> str:
@@ -84,7 +86,7 @@ class Evaluator:
         return joined
 
     def _predict_set(self, images: ImageSet) -> Probabilities:
-        return self.predict(images.images.batches(self.cfg.DATALOADER.TEST.BATCH_SIZE))
+        return self.predict(self.inputs(images.images).batches(self.cfg.DATALOADER.TEST.BATCH_SIZE))
 
     def _scores(self, images: ImageSet, by_fusion: Probabilities) -> Scores:
         fusions = {

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from dassl_ssdg.data.sampler import ImageSet
+from dassl_ssdg.data.store import Inputs
 from dassl_ssdg.files import atomic_path
 from dassl_ssdg.modeling.network import Network
 from dassl_ssdg.modeling.tasks import View
@@ -16,15 +17,16 @@ BATCH_SIZE = 64
 
 
 @torch.no_grad()
-def write_feature_sample(path: Path, network: Network, sets: Sequence[ImageSet]) -> None:
+def write_feature_sample(path: Path, network: Network, sets: Sequence[ImageSet], inputs: Inputs) -> None:
     """Evenly spaced images of each set: the global task's features, the labels and the domains."""
     network.eval()
     features, records = [], []
     for images in filter(len, sets):
         positions = torch.linspace(0, len(images) - 1, min(len(images), IMAGES_PER_SET)).round().long()
         records += [images.records[position] for position in positions.tolist()]
-        for sample in map(images.sample, positions.split(BATCH_SIZE)):
-            features.append(network.embed(View.of(sample.pixels, sample.domains), "test").cpu())
+        for batch in positions.split(BATCH_SIZE):
+            view = View.of(inputs(images.images).take(batch), images.domains[batch])
+            features.append(network.embed(view, "test").cpu())
     if records:
         labels, domains = [record.label for record in records], [record.domain for record in records]
         with atomic_path(path) as scratch, scratch.open("wb") as file:

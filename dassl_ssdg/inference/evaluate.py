@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from dassl_ssdg.config import Config, ConfigSources, changed, differences, digest, dump_config, restore_config
+from dassl_ssdg.engine.feature_cache import open_cache
 from dassl_ssdg.engine.folder import Result, RunFolder
 from dassl_ssdg.engine.hardware import isolated
 from dassl_ssdg.engine.logs import RunLog, result_lines
@@ -58,7 +59,8 @@ def evaluate(run: Path, sources: ConfigSources, epoch: int | None = None, quiet:
         raise InputError(f"{folder.path} holds another run or evaluation. Choose another --output-dir.")
     with isolated(data.device), folder.claimed(data.cfg, data.split.document()):
         model.network.to(data.device)
-        result = score_model(model, data, folder) | {"model": str(path.resolve())}
+        cache = open_cache(model.network, data)
+        result = score_model(model, data, folder, cache) | {"model": str(path.resolve())}
         RunLog(folder, quiet).say(f"Evaluating {path}, writing to {folder.path}\n{result_lines(result)}")
         write_json(folder.result, result)
     return result

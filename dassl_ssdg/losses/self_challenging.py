@@ -21,6 +21,7 @@ class SelfChallengingLoss(Loss):
 
     labeled_views = ("weak",)
     replaces = "supervised"
+    needs_backbone = True
 
     def __init__(
         self, network: Network, weight: NonNegative = 1.0, early: Fraction = 0.3, late: Fraction = 0.5
@@ -32,6 +33,7 @@ class SelfChallengingLoss(Loss):
     def forward(self, evidence: Evidence) -> Tensor:
         seen = evidence.labeled["weak"]
         plain = seen.prediction.features
+        assert plain.maps is not None
         maps = plain.maps.float()
         masked = self.pool(maps * self.mask(maps.detach(), seen.classes, bool(self.uniform(1) < 0.5)))
         features = replace(plain, overall=masked, own=masked if plain.own is plain.overall else plain.own)

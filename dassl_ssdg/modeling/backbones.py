@@ -123,13 +123,21 @@ class ResNet50(TimmBackbone):
     model_name = "resnet50.tv_in1k"
 
 
+@BACKBONE_REGISTRY.register("dinov2_small")
+class DinoV2Small(TimmBackbone):
+    """DINOv2's ViT-S/14 (Oquab et al., 2023), for image sides that are multiples of 14."""
+
+    model_name = "vit_small_patch14_dinov2.lvd142m"
+
+
 def _timm_entry(name: str) -> Entry | None:
     import timm
 
     known_tag = "." not in name or name in timm.list_pretrained()
     if not (timm.is_model(name) and known_tag):
         return None
-    return Entry(name, type("NamedTimmBackbone", (TimmBackbone,), {"model_name": name}))
+    attributes = {"model_name": name, "__module__": __name__}
+    return Entry(name, type("NamedTimmBackbone", (TimmBackbone,), attributes))
 
 
 BACKBONE_REGISTRY.fallback = _timm_entry

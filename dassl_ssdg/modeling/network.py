@@ -13,6 +13,7 @@ from dassl_ssdg.modeling.heads import Head
 from dassl_ssdg.modeling.norms import Group, Norm
 from dassl_ssdg.modeling.outputs import Features, Homes, Prediction, Purpose, own_rows
 from dassl_ssdg.modeling.passes import CPU_PASS_PIXELS, StageHook, Trip, pack, run_pass
+from dassl_ssdg.modeling.replay import Replays
 from dassl_ssdg.modeling.tasks import Block, Tasks, View, runs
 from dassl_ssdg.modeling.tiny_maps import use_tiny_map_convolutions
 
@@ -35,6 +36,7 @@ class Network(nn.Module):
         self.backbone, self.norm, self.head, self.tasks, self.frozen = backbone, norm, head, tasks, frozen
         self.has_local_tasks = bool(tasks.names) and (norm.per_task or head.per_task)
         self.mixed_precision = False
+        self.replays: Replays | None = None
         self.register_buffer("mean", torch.tensor(backbone.pixel_mean).view(1, 3, 1, 1))
         self.register_buffer("std", torch.tensor(backbone.pixel_std).view(1, 3, 1, 1))
         if frozen:
@@ -107,13 +109,22 @@ class Network(nn.Module):
 
     def _run(
         self, trips: Sequence[Trip], purpose: Purpose, hooks: Sequence[StageHook]
+    ) -> list[tuple[Tensor, Tensor | None]]:
+        fresh = iter(
+            self._run_backbone([trip for trip in trips if not trip.view.is_embedded], purpose, hooks)
+        )
+        return [(trip.view.pixels, None) if trip.view.is_embedded else next(fresh) for trip in trips]
+
+    def _run_backbone(
+        self, trips: Sequence[Trip], purpose: Purpose, hooks: Sequence[StageHook]
     ) -> list[tuple[Tensor, Tensor]]:
         max_pixels = CPU_PASS_PIXELS if self.mean.device.type == "cpu" else math.inf
         features: list[tuple[Tensor, Tensor]] = []
+        replays = self.replays if self.training else None
         # Evaluation has no backward pass to share, so joining its trips would only add copies.
         for together in pack(trips, max_pixels if self.training else 0):
             images = torch.cat([trip.view.pixels for trip in together]).sub_(self.mean).div_(self.std)
             images = images.contiguous(memory_format=torch.channels_last)
             with self.autocast(purpose != "test"):
-                features += run_pass(self.backbone, self.norm, images, together, hooks)
+                features += run_pass(self.backbone, self.norm, images, together, hooks, replays)
         return features

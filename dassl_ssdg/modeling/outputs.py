@@ -20,7 +20,7 @@ class Features:
         homes: each local task with its rows; empty if local tasks would only repeat the global one.
         own: `[B, D]`, each image through its own local task's norm.
         each: `[K, B, D]`, through every local task's norm; only for testing and for heads that ask.
-        maps: the last feature map that `overall` was pooled from.
+        maps: the last feature map that `overall` was pooled from; None if that came from the feature cache.
     """
 
     overall: Tensor
@@ -28,7 +28,7 @@ class Features:
     homes: Homes
     own: Tensor
     each: Tensor | None
-    maps: Tensor
+    maps: Tensor | None
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from dassl_ssdg.modeling.backbones import Backbone
 from dassl_ssdg.modeling.norms import Group, Norm
+from dassl_ssdg.modeling.replay import Replays
 from dassl_ssdg.modeling.tasks import View
 from dassl_ssdg.part import shaped
 
@@ -43,11 +44,17 @@ def pack(trips: Sequence[Trip], max_pixels: float) -> list[list[Trip]]:
 
 
 def run_pass(
-    backbone: Backbone, norm: Norm, images: Tensor, trips: Sequence[Trip], hooks: Sequence[StageHook]
+    backbone: Backbone,
+    norm: Norm,
+    images: Tensor,
+    trips: Sequence[Trip],
+    hooks: Sequence[StageHook],
+    replays: Replays | None,
 ) -> list[tuple[Tensor, Tensor]]:
     """The features and the last map of each trip, whose normalised images follow each other in `images`."""
-    with norm.grouped([group for trip in trips for group in trip.groups]), _hooked(backbone, trips, hooks):
-        maps = backbone.feature_map(images)
+    groups = [group for trip in trips for group in trip.groups]
+    with norm.grouped(groups), _hooked(backbone, trips, hooks):
+        maps = replays.feature_map(images, groups) if replays else backbone.feature_map(images)
         features = shaped(backbone, backbone.pool(maps), (len(images), backbone.feature_dim))
     sizes = [len(trip.view.pixels) for trip in trips]
     return list(zip(features.float().split(sizes), maps.split(sizes)))

@@ -22,10 +22,17 @@ class Block:
 
 @dataclass(frozen=True)
 class View:
-    """Augmented images `[B, 3, H, W]` in [0, 1], and the blocks that they form."""
+    """Augmented images `[B, 3, H, W]` in [0, 1], and the blocks that they form.
+
+    From a frozen backbone's cache, `pixels` holds the images' features, `[B, D]`, in their place.
+    """
 
     pixels: Tensor
     blocks: tuple[Block, ...]
+
+    @property
+    def is_embedded(self) -> bool:
+        return self.pixels.ndim == 2
 
     @classmethod
     def of(cls, pixels: Tensor, domains: Tensor, styles: int = 1) -> "View":

@@ -27,6 +27,10 @@ class PseudoLabeler(Part):
     styled = False
     needs_local_tasks = False
 
+    def __init_subclass__(cls) -> None:
+        if "forward" in vars(cls) and "needs_backbone" not in vars(cls):
+            cls.needs_backbone = True  # it is handed the view, so it may read pixels
+
     def guess(self, prediction: Prediction) -> Tensor:
         """A distribution over the classes for each row of the view."""
         return prediction.logits.softmax(1)

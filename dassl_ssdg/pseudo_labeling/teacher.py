@@ -16,11 +16,13 @@ from dassl_ssdg.registry import PSEUDO_LABELER_REGISTRY
 class MeanTeacher(PseudoLabeler):
     """A copy of the network whose parameters are the student's moving average; its statistics are its own."""
 
+    needs_backbone = False
     updates: Tensor
 
     def __init__(self, network: Network, decay: Fraction = 0.999) -> None:
         super().__init__()
-        self.teacher, self.decay = copy.deepcopy(network).requires_grad_(False), decay
+        shared = {id(each): each for each in (network.backbone, network.norm)} if network.frozen else {}
+        self.teacher, self.decay = copy.deepcopy(network, shared).requires_grad_(False), decay
         self.student_parameters = network.parameters
         self.register_buffer("updates", torch.tensor(0.0))
 
@@ -30,4 +32,5 @@ class MeanTeacher(PseudoLabeler):
     def after_step(self) -> None:
         share = self.updates.add_(1).reciprocal().clamp(min=1 - self.decay)
         for taught, learned in zip(self.teacher.parameters(), self.student_parameters()):
-            taught.lerp_(learned, share)
+            if taught is not learned:
+                taught.lerp_(learned, share)

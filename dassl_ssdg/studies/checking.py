@@ -31,7 +31,8 @@ def check_plan(plan: Plan, timed: bool = False) -> dict[str, float]:
             data = RunData(trial.asked)
             with isolated(data.device):
                 loop = prepare(data)
-                if timed and cell.row not in seconds:
+                # Its first step would fill the feature cache, which is no dry run.
+                if timed and cell.row not in seconds and not loop.unfilled_features():
                     seconds[cell.row] = _time_steps(loop)
     return seconds
 
@@ -43,7 +44,9 @@ def describe_plan(plan: Plan, jobs: int) -> str:
     lines, total = [], 0.0
     for name, trial in plan.runs.items():
         cell, state = trial.cell, "finished"
-        if not trial.finished:
+        if not trial.finished and cell.row not in seconds:
+            state = "needs features"
+        elif not trial.finished:
             key = (cell.row, cell.budget, cell.target)
             steps[key] = steps.get(key) or RunData(trial.cfg).total_steps
             total += steps[key] * seconds[cell.row]
@@ -52,6 +55,8 @@ def describe_plan(plan: Plan, jobs: int) -> str:
     missing = sum(not trial.finished for trial in plan.runs.values())
     table = tabulate(lines, ["Row", "Labels", "Target", "Seed", "Time", "Folder"], disable_numparse=True)
     shared = f" {jobs} jobs divide that only if each has a GPU or cores to spare." if jobs > 1 else ""
+    if any("needs features" in line for line in lines):
+        shared += " That leaves out the runs whose features are not cached yet."
     return (
         f"{table}\n\n{missing} of {len(lines)} runs are to be trained. Their steps would take about "
         f"{tqdm.format_interval(total)} here, one run at a time; evaluation comes on top.{shared}"

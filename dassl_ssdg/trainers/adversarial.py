@@ -26,6 +26,11 @@ class AgainstDomains(Trainer):
         super().__init__(network, views)
         if num_domains < 2:
             raise InputError(f"{type(self).__name__} tells source domains apart, so it needs two or more.")
+        if network.frozen:
+            raise InputError(
+                f"{type(self).__name__} perturbs images along gradients that pass through the backbone, and "
+                "trains a second one. Set MODEL.BACKBONE.FROZEN off."
+            )
         self.domain_network = make_network(num_domains)
 
     def views_read(self) -> dict[str, bool]:

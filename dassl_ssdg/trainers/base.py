@@ -24,6 +24,8 @@ class Trainer(Part):
         last_guesses: set it in a step to have the pseudo-labels of `batch.unlabeled` scored.
     """
 
+    needs_backbone = True
+
     def __init__(self, network: Network, views: Views) -> None:
         super().__init__()
         self.network, self.views = network, views

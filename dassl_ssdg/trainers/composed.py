@@ -65,6 +65,7 @@ class ComposedTrainer(Trainer):
         self.style_unlabeled = (
             self.style_labeled and network.has_local_tasks and not network.head.reads_every_task
         )
+        self.needs_backbone = type(self) is not ComposedTrainer  # a subclass may read pixels
         self._check()
 
     def _check(self) -> None:
@@ -80,6 +81,10 @@ class ComposedTrainer(Trainer):
             )
         for name in self.views_read():
             self.views.check(name)
+
+    @property
+    def pool_views(self) -> list[str]:
+        return [*self.unlabeled_views, *([self.pseudo_labeler.view] if self.pseudo_labeler else [])]
 
     def views_read(self) -> dict[str, bool]:
         reads = [(name, self.style_labeled) for name in self.labeled_views]

@@ -6,7 +6,7 @@ from scipy.ndimage import gaussian_filter
 
 from dassl_ssdg.augmenters.corruptions import Cutout, GaussianBlur
 from dassl_ssdg.augmenters.geometry import RandomCrop, RandomFlip, RandomTranslation
-from dassl_ssdg.augmenters.randaugment import OPERATIONS
+from dassl_ssdg.augmenters.randaugment import OPERATIONS, apply_operations
 
 HEIGHT, WIDTH = 40, 48
 AFFINE = Image.Transform.AFFINE
@@ -45,12 +45,13 @@ def apply(augmenter, pixels):
 
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_each_operation_agrees_with_pillow(name, pixels):
-    operation = OPERATIONS[name]
-    amounts = operation.low + (operation.high - operation.low) * torch.rand(len(pixels))
+    _, low, high = OPERATIONS[name]
+    amounts = low + (high - low) * torch.rand(len(pixels))
+    choices = torch.full((len(pixels),), list(OPERATIONS).index(name))
     expected = [
         PILLOW[name](Image.fromarray(image), amount) for image, amount in zip(pixels, amounts.tolist())
     ]
-    levels = (operation.apply(as_tensor(pixels), amounts) - as_tensor(expected)).abs() * 255
+    levels = (apply_operations(as_tensor(pixels), choices, amounts) - as_tensor(expected)).abs() * 255
     # Pillow truncates to whole levels, and its fixed-point warp may pick the next pixel at an exact border.
     moves_pixels = name.startswith(("rotate", "shear"))
     assert (levels > 1.6).float().mean() <= (0.003 if moves_pixels else 0)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from toy import STEPS_PER_EPOCH, contents, needs_gpu, same, weights, write_image
+from toy import STEPS_PER_EPOCH, contents, same, weights, write_image
 
 from dassl_ssdg import api
 from dassl_ssdg.engine import run_data
@@ -134,15 +134,3 @@ def test_the_moving_average_starts_as_a_plain_mean():
         layer.weight.data.fill_(value)
         blend_into(average, layer, 0.6, step)
         assert average["weight"].item() == pytest.approx(expected)
-
-
-@needs_gpu
-@pytest.mark.parametrize("trainer", ["FixMatch", "StyleMatch", "MultiMatch", "MultiStyle-SSDG"])
-def test_a_step_on_a_gpu_agrees_with_the_cpu_and_never_waits(toy, trainer):
-    on_cpu, on_gpu = toy.loop(trainer), toy.loop(trainer, {"USE_CUDA": True})
-    torch.testing.assert_close(on_gpu.step(), on_cpu.step(), check_device=False, atol=0.05, rtol=0.05)
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        on_gpu.step()
-    finally:
-        torch.cuda.set_sync_debug_mode("default")

@@ -1,0 +1,83 @@
+"""Lets a trainer's views come from the feature cache, wherever no part needs the backbone itself."""
+
+import json
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dassl_ssdg.augmenters.restyle import Restyle
+from dassl_ssdg.data.batch import Sample
+from dassl_ssdg.engine.feature_cache import CachedFeatures, Draw, FeatureCache
+from dassl_ssdg.engine.fingerprint import code_digest, weights_digest
+from dassl_ssdg.part import named_parts
+from dassl_ssdg.trainers.base import Trainer
+from dassl_ssdg.trainers.composed import ComposedTrainer
+
+
+class CachedViews:
+    """`notes` says what still goes through the backbone at every step, and why."""
+
+    def __init__(self, trainer: Trainer, cache: FeatureCache) -> None:
+        self.trainer, self.views, self.cache, self.data = trainer, trainer.views, cache, cache.data
+        self.draws: dict[tuple[str, int], list[Draw | None]] = {}  # by view and stylised domain
+        self.notes = [
+            f"The frozen backbone runs at every step, since {type(part).__name__} needs more than features."
+            for _, part in named_parts(trainer)
+            if part.needs_backbone
+        ]
+        if not self.notes:
+            for name, styled in trainer.views_read().items():
+                self._substitute(name, self.views.styled.count if styled and self.views.styled else 1)
+
+    def needed(self) -> list[CachedFeatures]:
+        """All the features that training will read."""
+        trainer = self.trainer
+        of_the_pool = trainer.pool_views if isinstance(trainer, ComposedTrainer) else []
+        return [
+            self.cache.of(each.images, draw)
+            for (name, _), draws in self.draws.items()
+            for each in ([self.data.labeled, self.data.pool] if name in of_the_pool else [self.data.labeled])
+            for draw in draws
+        ]
+
+    def _substitute(self, name: str, styles: int) -> None:
+        if uncached := [key for key, each in self.views.chains[name].items() if not each.cacheable]:
+            self.notes.append(
+                f"The frozen backbone runs on the {name} view at every step, since {uncached[0]} may depend "
+                "on more than its own image."
+            )
+            return
+        self.draws |= {(name, style): self._draws(name, style) for style in range(styles)}
+        self.views.substitutes[name] = partial(self._features, name)
+
+    def _draws(self, name: str, style: int) -> list[Draw | None]:
+        trainer_node = self.data.cfg.TRAINER
+        steps: list[tuple[object, nn.Module]] = [
+            (node, augmenter)
+            for node, augmenter in zip(trainer_node.VIEWS[name], self.views.chains[name].values())
+            if not (isinstance(augmenter, Restyle) and augmenter.engine is None)
+        ]
+        if style and self.views.styled and self.views.styled.engine:
+            steps.insert(0, (trainer_node.STYLED_DOMAINS, self.views.styled))
+        if not steps:
+            return [None]
+        restyles = any(getattr(part, "engine", None) for _, part in steps)
+        described = [(node, code_digest(part), weights_digest(part)) for node, part in steps]
+        engine = trainer_node.STYLE_ENGINE if restyles else None
+        description = json.dumps([name, style, described, engine], sort_keys=True)
+        augment = partial(self.views.alone, name, style)
+        return [
+            Draw(name, number, description, augment) for number in range(self.data.cfg.MODEL.BACKBONE.DRAWS)
+        ]
+
+    def _features(self, name: str, sample: Sample, style: int, seed: int) -> Tensor:
+        images = (self.data.labeled if sample.origin == self.data.labeled.name else self.data.pool).images
+        draws, positions = self.draws[name, style], sample.index.numpy()
+        chosen = torch.randint(len(draws), (len(positions),), generator=torch.Generator().manual_seed(seed))
+        features = np.empty((len(positions), self.cache.network.backbone.feature_dim), np.float32)
+        for number, draw in enumerate(draws):
+            rows = chosen.numpy() == number
+            features[rows] = self.cache.of(images, draw).on_host(positions[rows])
+        return torch.from_numpy(features).to(self.data.device, non_blocking=True)
