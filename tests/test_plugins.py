@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from toy import write_image
+from toy import same, weights, write_image
 
 import dassl_ssdg
 from dassl_ssdg import extend, registry
@@ -49,6 +49,7 @@ def test_the_examples_are_shown_in_the_docs_and_keep_their_contracts(tmp_path):
     for kind, name in [
         ("FILTER", "margin"),
         ("TRAINER", "Mixup"),
+        ("TRAINER", "SelfTraining"),
         ("HEAD", "cosine"),
         ("BACKBONE", "patches"),
     ]:
@@ -129,6 +130,19 @@ def test_a_filter_and_a_recipe_from_one_file_get_their_rows_in_workers(toy, tmp_
     assert done.returncode == 0, done.stderr
     rows = [row["row"] for row in csv.DictReader((tmp_path / "out/table.csv").read_text().splitlines())]
     assert rows == ["full", "without confidence filter", "without margin filter", "without all"]
+
+
+def test_a_filter_and_a_trainer_class_from_one_file_get_their_rows_in_workers(toy, tmp_path):
+    examples = (CHECKOUT / f"examples/{name}.py" for name in ("margin_filter", "self_training"))
+    (tmp_path / "mine.py").write_text("".join(path.read_text() for path in examples))
+    listed = command(tmp_path, "components", "--plugin", "mine.py").stdout
+    assert "**margin**" in listed and "**SelfTraining**" in listed
+    flags = ["--plugin", "mine.py", *toy.flags("out", "SelfTraining"), "TRAINER.FILTERS.margin", "on"]
+    done = command(tmp_path, "ablate", "--drop-each-part", "--jobs", 2, "--no-figures", *flags)
+    assert done.returncode == 0, done.stderr
+    rows = [row["row"] for row in csv.DictReader((tmp_path / "out/table.csv").read_text().splitlines())]
+    assert rows == ["full", "without margin filter"]
+    assert not same(*map(weights, (tmp_path / "out/runs").iterdir()))
 
 
 def test_a_config_loads_its_plugins_but_a_model_file_never_does(toy, tmp_path):

@@ -15,7 +15,7 @@ from dassl_ssdg.modeling.heads import GLOBAL
 from dassl_ssdg.modeling.model_file import Model
 from dassl_ssdg.modeling.norms import GroupedLayer
 from dassl_ssdg.modeling.outputs import Features
-from dassl_ssdg.modeling.tiny_maps import TinyMapConv
+from dassl_ssdg.modeling.cpu_layers import TinyMapConv
 
 
 class Deployed(nn.Module):

@@ -15,7 +15,7 @@ from dassl_ssdg.modeling.outputs import Features, Homes, Prediction, Purpose, ow
 from dassl_ssdg.modeling.passes import CPU_PASS_PIXELS, StageHook, Trip, pack, run_pass
 from dassl_ssdg.modeling.replay import Replays
 from dassl_ssdg.modeling.tasks import Block, Tasks, View, runs
-from dassl_ssdg.modeling.tiny_maps import use_tiny_map_convolutions
+from dassl_ssdg.modeling.cpu_layers import use_cpu_layers
 
 
 class Network(nn.Module):
@@ -32,7 +32,7 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
         norm.install(backbone, tasks)
-        use_tiny_map_convolutions(backbone)
+        use_cpu_layers(backbone)
         self.backbone, self.norm, self.head, self.tasks, self.frozen = backbone, norm, head, tasks, frozen
         self.has_local_tasks = bool(tasks.names) and (norm.per_task or head.per_task)
         self.mixed_precision = False

@@ -94,6 +94,16 @@ def test_drop_each_part_writes_everything_and_a_second_call_trains_nothing(toy, 
     assert contents(tmp_path) == before
 
 
+def test_a_table_of_many_unlike_trainers_has_no_column_for_each_part(toy, tmp_path, capsys):
+    flags = ["--dataset-config-file", str(toy.file), "--output-dir", str(tmp_path), "--no-figures"]
+    for trainers, has_ticks in (
+        (["FixMatch"], True),
+        (["MultiMatch", "MultiStyle-SSDG", "FreeMatch"], False),
+    ):
+        assert main(["ablate", "--trainers", "Supervised", *trainers, *flags]) == 0
+        assert ("✓" in capsys.readouterr().out) == has_ticks
+
+
 def test_dropping_a_part_may_leave_the_users_engine_idle(toy, tmp_path):
     assert ablate(toy, tmp_path, "--drop-each-part --trainer StyleMatch TRAINER.STYLE_ENGINE fourier") == 0
 

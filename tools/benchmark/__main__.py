@@ -52,7 +52,8 @@ def main() -> None:
                     baseline = time_baseline(options.baseline, measure.job, size)
                     beside = [baseline, baseline / seconds]
                 rows.append([measure.work, size, interface, seconds, measure.timing.peak_gb, *beside])
-                print(f"{measure.work}, {size} px, {interface}: {seconds:.3g} s", flush=True)
+                ratio = " against {:.3g} s, {:.1f} times".format(*beside) if beside else ""
+                print(f"{measure.work}, {size} px, {interface}: {seconds:.3g} s{ratio}", flush=True)
     print(f"\n{tabulate(rows, HEADERS, 'github', floatfmt=('', '', '', '.3g', '.1f', '.3g', '.1f'))}")
 
 

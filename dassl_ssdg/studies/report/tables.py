@@ -10,6 +10,7 @@ from dassl_ssdg.studies.report.notes import fairness_notes, gap_notes, protocol_
 from dassl_ssdg.studies.report.runs import LOWER_IS_BETTER, Run, Shelf
 from dassl_ssdg.studies.report.statistics import Difference, Summary, holm, paired_difference, summarise
 
+MAX_PART_COLUMNS = 12
 Place = tuple[str, int]  # a target and a seed
 
 
@@ -85,11 +86,12 @@ class Section:
 
     @cached_property
     def parts(self) -> list[str]:
-        """Those that some rows have and others lack."""
+        """Those that some rows have and others lack, unless their ticks would crowd out the scores."""
         run = {cell.row for cell in self.layout.cells}
         owned = [line.parts for line in self.layout.lines if line.name in run]
         named = dict.fromkeys(part for parts in owned for part in parts)
-        return [part for part in named if not all(part in parts for parts in owned)]
+        telling = [part for part in named if not all(part in parts for parts in owned)]
+        return telling if len(telling) <= MAX_PART_COLUMNS else []
 
 
 def build_section(layout: Layout, shelf: Shelf) -> Section:
