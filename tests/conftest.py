@@ -1,9 +1,11 @@
+import sys
 from functools import cache
 
 import pytest
 import torch
 from toy import Toy
 
+from dassl_ssdg import registry
 from dassl_ssdg.augmenters.style import vgg, vgg_weights
 from dassl_ssdg.data.cache import CACHE_VARIABLE
 
@@ -33,6 +35,16 @@ def toy(tmp_path_factory):
 @pytest.fixture
 def own_toy(tmp_path):
     return Toy(tmp_path / "data")
+
+
+@pytest.fixture
+def forgetting_plugins(monkeypatch):
+    for each in vars(registry).values():
+        if isinstance(each, registry.Registry):
+            monkeypatch.setattr(each, "_entries", dict(each._entries))
+    yield
+    for name in [name for name in sys.modules if name.startswith("dassl_ssdg_plugin_")]:
+        del sys.modules[name]
 
 
 @pytest.fixture

@@ -5,25 +5,47 @@ import shlex
 from pathlib import Path
 
 import pytest
-from toy import write_image
+import yaml
+from toy import Toy, write_image
 
 from dassl_ssdg.cli import main
 from dassl_ssdg.config import ConfigSources
-from dassl_ssdg.registry import TRAINER_REGISTRY
 from dassl_ssdg.studies import plan, requests
 
 CHECKOUT = Path(__file__).parents[1]
 TINY = "MODEL.BACKBONE small_cnn INPUT.SIZE 16 TRAIN.MAX_STEPS 2 DATALOADER.TRAIN_X.BATCH_SIZE 8"
+PAGES = ["../README.md", *sorted(path.name for path in CHECKOUT.glob("docs/*.md"))]
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (CHECKOUT / "docs" / page).read_text("utf-8"), re.DOTALL)
 
 
-def run_commands(page):
-    for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
-        _, *words = shlex.split(line)
-        assert main(words + TINY.split() * ("--dataset-config-file" in words)) == 0, line
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("dassl-ssdg ")]
+
+
+def run_commands(page, shortening=()):
+    for words in commands(page):
+        trains = "--dataset-config-file" in words or "--study" in words
+        more = [*list(shortening) * (words[0] == "ablate"), *TINY.split() * trains]
+        assert main(words + more) == 0, shlex.join(words)
+
+
+@pytest.fixture(scope="module")
+def benchmarks(tmp_path_factory):
+    """PACS and ISIC 2019 in miniature, with enough images for their label budgets."""
+    root = Toy(tmp_path_factory.mktemp("benchmarks"), 13).root
+    for portion, numbers in {"Training": range(160), "Test": range(160, 176)}.items():
+        lines = ["image,MEL,NV,BCC,AK,BKL,DF,VASC,SCC,UNK"]
+        for number in numbers:
+            write_image(root / f"isic2019/ISIC_2019_{portion}_Input/{number}.jpg", number)
+            lines.append(",".join([str(number), *(str(int(each == number % 8)) for each in range(9))]))
+        (root / f"isic2019/ISIC_2019_{portion}_GroundTruth.csv").write_text("\n".join(lines))
+    lesions = "".join(f"{number},L{number}\n" for number in range(160))
+    (root / "isic2019/ISIC_2019_Training_Metadata.csv").write_text(f"image,lesion_id\n{lesions}")
+    return root
 
 
 @pytest.fixture(autouse=True)
@@ -46,9 +68,27 @@ def test_the_tutorial_on_own_data():
     assert len(Path("predictions.csv").read_text().splitlines()) == 2 and Path("model.onnx").exists()
 
 
-def test_the_combination():
-    run_commands("combining.md")
-    assert list(Path("output").glob("demo-fixmatch-*/result.json"))
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page) and page != "own-data.md"])
+def test_the_commands_of_a_page_in_their_order(page, benchmarks, forgetting_plugins):
+    Path("DATA").symlink_to(benchmarks)
+    examples = (CHECKOUT / f"examples/{name}.py" for name in ("margin_filter", "self_training"))
+    Path("mine.py").write_text("".join(path.read_text() for path in examples))
+    run_commands(page, ["--seeds", "1", "--no-figures"])
+    assert list(Path().rglob("result.json"))
+
+
+def test_the_python_interface():
+    write_image(Path("new_images/a.png"), 0)
+    tiny = dict(zip(TINY.split()[::2], TINY.split()[1::2]))
+    code = blocks("plugins.md", "python")[-1].replace('{"SEED": 2,', f'{{**{tiny}, "SEED": 2,')
+    names = {}
+    exec(code.replace('dataset="demo"', f'dataset="demo", overrides={tiny}, figures=False'), names)
+    assert len(names["predictions"]) == 1 and set(names["runs"]["row"]) == {"Supervised", "FixMatch"}
+
+
+def test_the_readme_shows_multimatch_as_it_is():
+    shown, recipe = blocks("../README.md", "yaml")[0], CHECKOUT / "configs/trainers/multimatch.yaml"
+    assert yaml.safe_load(shown) == yaml.safe_load(recipe.read_text())
 
 
 def test_the_study_file():
@@ -58,8 +98,7 @@ def test_the_study_file():
     )
 
 
-def test_the_ported_trainer(toy, monkeypatch):
-    monkeypatch.setattr(TRAINER_REGISTRY, "_entries", dict(TRAINER_REGISTRY._entries))
+def test_the_ported_trainer(toy, forgetting_plugins):
     Path("ported.py").write_text(blocks("porting.md", "python")[0])
     assert (
         main(["train", *toy.flags("run", "MyEntMin"), "--plugin", "ported.py", "TRAINER.WEIGHT", "0.01"]) == 0

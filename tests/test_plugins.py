@@ -23,15 +23,7 @@ BUILT_IN = [
     for entry in each
     if each.kind != "dataset" or entry.name == "demo"
 ]
-
-
-@pytest.fixture(autouse=True)
-def forgetting_plugins(monkeypatch):
-    for each in REGISTRIES:
-        monkeypatch.setattr(each, "_entries", dict(each._entries))
-    yield
-    for name in [name for name in sys.modules if name.startswith("dassl_ssdg_plugin_")]:
-        del sys.modules[name]
+pytestmark = pytest.mark.usefixtures("forgetting_plugins")
 
 
 @pytest.mark.parametrize(("kind", "name"), BUILT_IN, ids=[f"{kind.kind}-{name}" for kind, name in BUILT_IN])

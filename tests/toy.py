@@ -33,13 +33,13 @@ def write_image(path, seed, shade=0):
 
 
 class Toy:
-    """Four training images and one validation image of each class in each domain."""
+    """`count` training images and one validation image of each class in each domain."""
 
-    def __init__(self, root):
+    def __init__(self, root, count=4):
         self.root, self.images, self.lists = root, root / "pacs/images", root / "pacs/splits"
         self.lists.mkdir(parents=True)
         for place, domain in enumerate(DOMAINS):
-            for portion, numbers in {"train": range(4), "crossval": [4]}.items():
+            for portion, numbers in {"train": range(count), "crossval": [count]}.items():
                 lines = []
                 for label, name in enumerate(CLASSES):
                     for number in numbers:

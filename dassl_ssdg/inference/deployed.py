@@ -10,12 +10,12 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from dassl_ssdg.evaluation.evaluator import Evaluator
 from dassl_ssdg.modeling.backbones import Backbone
+from dassl_ssdg.modeling.cpu_layers import TinyMapConv
 from dassl_ssdg.modeling.fusion import fuse
 from dassl_ssdg.modeling.heads import GLOBAL
 from dassl_ssdg.modeling.model_file import Model
 from dassl_ssdg.modeling.norms import GroupedLayer
 from dassl_ssdg.modeling.outputs import Features
-from dassl_ssdg.modeling.cpu_layers import TinyMapConv
 
 
 class Deployed(nn.Module):

@@ -1,7 +1,8 @@
 """Backbones: normalised images in, one feature vector for each out."""
 
 import pickle
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -94,7 +95,9 @@ class TimmBackbone(Backbone):
             ) from error
         if weights:
             classifiers = outline.pretrained_cfg.get("classifier") or ()
-            load_weights(self.model, Path(weights).expanduser(), classifiers)
+            family = sys.modules[type(self.model).__module__]
+            resample = getattr(family, "checkpoint_filter_fn", None) if sized else None
+            load_weights(self.model, Path(weights).expanduser(), classifiers, resample)
         self.feature_dim = getattr(self.model, "head_hidden_size", None) or self.model.num_features
         self.pixel_mean, self.pixel_std = self.model.pretrained_cfg["mean"], self.model.pretrained_cfg["std"]
         self.channels_first = getattr(self.model, "output_fmt", "NCHW") != "NHWC"
@@ -143,7 +146,12 @@ def _timm_entry(name: str) -> Entry | None:
 BACKBONE_REGISTRY.fallback = _timm_entry
 
 
-def load_weights(model: nn.Module, path: Path, classifiers: str | Sequence[str] = ()) -> None:
+def load_weights(
+    model: nn.Module,
+    path: Path,
+    classifiers: str | Sequence[str] = (),
+    adapt: Callable[[Any, nn.Module], Any] | None = None,
+) -> None:
     """Fills every layer from a state dict, or refuses. Only the file's classifier may be left over."""
     try:
         state: Any = (
@@ -151,11 +159,12 @@ def load_weights(model: nn.Module, path: Path, classifiers: str | Sequence[str] 
         )
         state = state.get("state_dict", state)
         state = {name.removeprefix("module."): tensor for name, tensor in state.items()}
-        missing, extra = model.load_state_dict(state, strict=False)
+        missing, extra = model.load_state_dict(adapt(state, model) if adapt else state, strict=False)
     except (
         OSError,
         RuntimeError,
         AttributeError,
+        KeyError,
         EOFError,
         pickle.UnpicklingError,
         SafetensorError,

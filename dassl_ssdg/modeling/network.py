@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from dassl_ssdg.errors import InputError
 from dassl_ssdg.modeling.backbones import Backbone
+from dassl_ssdg.modeling.cpu_layers import use_cpu_layers
 from dassl_ssdg.modeling.fusion import fuse
 from dassl_ssdg.modeling.heads import Head
 from dassl_ssdg.modeling.norms import Group, Norm
@@ -15,7 +16,6 @@ from dassl_ssdg.modeling.outputs import Features, Homes, Prediction, Purpose, ow
 from dassl_ssdg.modeling.passes import CPU_PASS_PIXELS, StageHook, Trip, pack, run_pass
 from dassl_ssdg.modeling.replay import Replays
 from dassl_ssdg.modeling.tasks import Block, Tasks, View, runs
-from dassl_ssdg.modeling.cpu_layers import use_cpu_layers
 
 
 class Network(nn.Module):

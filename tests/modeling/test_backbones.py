@@ -17,6 +17,14 @@ def test_a_torchvision_weights_file_gives_torchvisions_features(tmp_path):
     torch.testing.assert_close(backbone(images), reference(images))
 
 
+def test_a_transformers_weights_file_serves_another_image_size(toy, tmp_path):
+    saved = toy.loop("Supervised", VIT).network.backbone.model.state_dict()
+    torch.save(saved, tmp_path / "weights.pth")
+    larger = VIT | {"INPUT.SIZE": 48, "MODEL.BACKBONE.WEIGHTS": str(tmp_path / "weights.pth"), "SEED": 2}
+    loaded = toy.loop("Supervised", larger).network.backbone.model.state_dict()
+    assert [name for name in saved if not torch.equal(saved[name], loaded[name])] == ["pos_embed"]
+
+
 @pytest.mark.parametrize("state", [{"other.weight": torch.ones(1)}, {"conv1.weight": torch.ones(1)}, [1]])
 def test_weights_that_do_not_fit_are_refused(state, tmp_path):
     torch.save(state, tmp_path / "weights.pth")

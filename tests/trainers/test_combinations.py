@@ -15,7 +15,9 @@ NEEDS_PSEUDO_LABELS = "needs pseudo-labels"
 NO_LOCAL_TASKS = "there are no local tasks"
 NOTHING_RESTYLED = "no view that this run reads is restyled"
 UNUSED = "does not use it"
+NO_BATCH_NORM = "no BatchNorm"
 REFUSALS = [
+    NO_BATCH_NORM,
     UNUSED,
     NO_PSEUDO_LABELS,
     NOTHING_TO_FILTER,
@@ -52,6 +54,9 @@ def test_every_pair_of_parts_trains_or_is_a_documented_refusal(toy, pair, random
     try:
         loop = toy.loop(trainer, settings)
     except InputError as error:
+        if NO_BATCH_NORM in str(error):
+            assert "dinov2_small" in names and names & {"MultiMatch", "independent_bn"}
+            return
         assert may_be_refused(names) and any(message in str(error) for message in REFUSALS), error
         assert not (
             "TRAINER" in places and any(place.startswith(("MODEL", "TRAINER.VIEWS")) for place in places)
@@ -59,9 +64,8 @@ def test_every_pair_of_parts_trains_or_is_a_documented_refusal(toy, pair, random
         if NO_LOCAL_TASKS not in str(error):
             return
         # local_global must still train with the other part, once it has its local tasks.
-        settings |= (
-            {"MODEL.HEAD": "multi_task"} if "MODEL.NORM" in settings else {"MODEL.NORM": "independent_bn"}
-        )
+        keeps_norm = "MODEL.NORM" in settings or "dinov2_small" in names
+        settings |= {"MODEL.HEAD": "multi_task"} if keeps_norm else {"MODEL.NORM": "independent_bn"}
         loop = toy.loop(trainer, settings)
     before = loop.network.head.class_weights.clone()
     assert all(value.isfinite() for value in loop.step().values())
