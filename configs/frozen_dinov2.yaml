@@ -6,8 +6,10 @@ MODEL:
   BACKBONE: {NAME: dinov2_small, FROZEN: on, DRAWS: 2}
   NORM: shared_bn  # there is no BatchNorm to give each task
 OPTIM: {NAME: adamw, LR: 0.003, HEAD_LR: none, WEIGHT_DECAY: 3}
-TRAIN: {MAX_STEPS: 1000, PRINT_FREQ: 100}
+TRAIN: {MAX_STEPS: 2000, PRINT_FREQ: 200}
 TRAINER:
+  # MultiStyle-SSDG's losses on features could teach only the backbone.
+  LOSSES: {prototype_conformity: off, semantic_alignment: off, supervised_contrastive: off}
   VIEWS:
     weak: []
     # A style taken from another image of the batch could not be cached.

@@ -46,12 +46,14 @@ class Loss(Part):
         pseudo_labeled_views: views of the unlabelled images; absent in a run with no pseudo-labeler.
         unlabeled_views: views of the unlabelled images, for a loss that needs no pseudo-label.
         replaces: the name of a loss that is left out while this one is on.
+        reaches_head: whether its gradient does; if not, it is refused with a frozen backbone.
     """
 
     labeled_views: Sequence[str] = ()
     pseudo_labeled_views: Sequence[str] = ()
     unlabeled_views: Sequence[str] = ()
     replaces = ""
+    reaches_head = True
 
     def __init__(self, weight: float = 1.0, ramp_up: float = 0.0) -> None:
         super().__init__()

@@ -37,6 +37,7 @@ class DomainPrototypeLoss(Loss):
     """A masked mean for each domain, of a term of the weak view's similarities to two domains' prototypes."""
 
     pseudo_labeled_views = ("weak",)
+    reaches_head = False
 
     def __init__(self, shared: SharedState, shape: tuple[int, int, int], weight: float) -> None:
         super().__init__(weight)

@@ -16,6 +16,7 @@ class FeatureLoss(Loss):
 
     labeled_views = ("weak",)
     pseudo_labeled_views = ("strong",)
+    reaches_head = False
 
     def compare(self, features: Tensor, classes: Tensor, weights: Tensor) -> Tensor:
         raise NotImplementedError

@@ -74,6 +74,11 @@ class ComposedTrainer(Trainer):
         for name, loss in self.terms.items():
             if not (loss.labeled_views or loss.unlabeled_views or self.pseudo_labeler):
                 raise InputError(f"The loss {name} needs pseudo-labels. Set TRAINER.PSEUDO_LABELER.NAME.")
+            if self.network.frozen and not loss.reaches_head:
+                raise InputError(
+                    f"The loss {name} acts on features alone, so it needs gradients in the backbone. "
+                    f"Set TRAINER.LOSSES.{name} off, or MODEL.BACKBONE.FROZEN off."
+                )
         if self.pseudo_labeler and self.pseudo_labeler.needs_local_tasks and not self.network.has_local_tasks:
             raise InputError(
                 "This pseudo-labeler joins local and global predictions, but there are no local tasks. Set "

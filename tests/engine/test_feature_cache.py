@@ -2,6 +2,7 @@ import copy
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import pandas
 import pytest
@@ -12,13 +13,17 @@ from dassl_ssdg import api
 from dassl_ssdg.cli import main
 from dassl_ssdg.data.cache import CACHE_VARIABLE
 from dassl_ssdg.engine import feature_cache
+from dassl_ssdg.engine.run import prepare
+from dassl_ssdg.engine.run_data import RunData
 from dassl_ssdg.errors import InputError
 from dassl_ssdg.modeling.backbones import SmallCNN
-from dassl_ssdg.registry import TRAINER_REGISTRY
+from dassl_ssdg.registry import LOSS_REGISTRY, TRAINER_REGISTRY
 
 PLAIN_VIEWS = {"TRAINER.VIEWS": {"weak": [], "strong": [], "style": []}}
-NEED_GRADIENTS = ["CrossGrad", "DDAIG"]
-RECIPES = [entry.name for entry in TRAINER_REGISTRY if entry.recipe]
+NEED_GRADIENTS = ["CrossGrad", "DDAIG", "FBC-SA"]
+FEATURE_LOSSES = ["prototype_conformity", "semantic_alignment", "supervised_contrastive"]
+HEAD_LOSSES_ONLY = {"TRAINER.LOSSES": dict.fromkeys(FEATURE_LOSSES, False)}
+RECIPES = [entry.name for entry in TRAINER_REGISTRY if entry.name not in NEED_GRADIENTS]
 
 
 @pytest.fixture(autouse=True)
@@ -58,14 +63,15 @@ def everything(loop):
 
 @pytest.mark.parametrize("trainer", RECIPES)
 def test_with_fixed_views_the_cache_trains_the_same_model(toy, frozen, trainer):
-    settings = frozen | PLAIN_VIEWS | {"MODEL.NORM": "shared_bn", "TRAINER.STYLE_ENGINE": "none"}
+    settings = frozen | PLAIN_VIEWS | HEAD_LOSSES_ONLY
+    settings |= {"MODEL.NORM": "shared_bn", "TRAINER.STYLE_ENGINE": "none"}
     cached, direct = (toy.loop(trainer, settings | {"MODEL.BACKBONE.DRAWS": each}) for each in (2, 0))
     torch.testing.assert_close(trained(cached, 3), trained(direct, 3))
 
 
-@pytest.mark.parametrize("trainer", ["FixMatch", "MeanTeacher", "MultiStyle-SSDG", "FBC-SA"])
+@pytest.mark.parametrize("trainer", ["FixMatch", "MeanTeacher", "MultiStyle-SSDG"])
 def test_once_it_is_filled_no_step_runs_the_backbone(toy, frozen, trainer):
-    loop = toy.loop(trainer, frozen)
+    loop = toy.loop(trainer, frozen | HEAD_LOSSES_ONLY)
     loop.cache.of(loop.data.labeled.images).fill()  # for the prototypes
     filled(loop).network.backbone.model.register_forward_hook(lambda *_: pytest.fail("the backbone ran"))
     before = copy.deepcopy(loop.network.head.state_dict())
@@ -212,7 +218,7 @@ def test_what_cannot_be_cached_runs_the_backbone_and_says_so(toy, frozen, tmp_pa
     assert cause in (tmp_path / "run/log.txt").read_text()
 
 
-@pytest.mark.parametrize("trainer", [*NEED_GRADIENTS, "MultiMatch"])
+@pytest.mark.parametrize("trainer", [*NEED_GRADIENTS, "MultiMatch", "MultiStyle-SSDG"])
 def test_what_needs_gradients_in_the_backbone_is_refused(toy, frozen, trainer):
     with pytest.raises(InputError, match=r"FROZEN off"):
         toy.loop(trainer, frozen)
@@ -222,3 +228,28 @@ def test_a_dry_run_fills_nothing(toy, tmp_path, computed, capsys):
     flags = [*toy.flags(tmp_path / "study"), "--drop-each-part", "--dry-run", "MODEL.BACKBONE.FROZEN", "on"]
     assert main(["ablate", *flags]) == 0
     assert "needs features" in capsys.readouterr().out and not computed
+
+
+@pytest.mark.parametrize("name", [entry.name for entry in LOSS_REGISTRY])
+def test_a_loss_is_refused_exactly_if_it_could_not_move_the_head(toy, frozen, name):
+    settings = {f"TRAINER.LOSSES.{name}": True, "TRAINER.FILTERS.confidence.THRESHOLD": 0}
+    loop = toy.loop("StyleMatch", settings)
+    loop.step()
+    loss = loop.trainer(loop.data.batch(1))[name]
+    gradients = torch.autograd.grad(loss, list(loop.network.head.parameters()), allow_unused=True)
+    with (
+        nullcontext()
+        if any(each is not None for each in gradients)
+        else pytest.raises(InputError, match=name)
+    ):
+        toy.loop("StyleMatch", settings | frozen)
+
+
+@pytest.mark.parametrize("trainer", RECIPES)
+def test_the_bundled_config_lies_over_any_recipe_and_leaves_little_uncached(toy, trainer):
+    cfg = api.make_config(
+        trainer, toy.file, {"MODEL.BACKBONE": "small_cnn", "INPUT.SIZE": 16}, "frozen_dinov2"
+    )
+    loop = prepare(RunData(cfg))
+    assert all(value.isfinite() for value in loop.step().values())
+    assert bool(loop.cached_views.notes) == (trainer == "RSC")
