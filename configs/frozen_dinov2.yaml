@@ -5,7 +5,7 @@ INPUT: {SIZE: 224, TEST_FIT: squash}  # as in training, so that an image has one
 MODEL:
   BACKBONE: {NAME: dinov2_small, FROZEN: on, DRAWS: 2}
   NORM: shared_bn  # there is no BatchNorm to give each task
-OPTIM: {NAME: adamw, LR: 0.003, HEAD_LR: none, WEIGHT_DECAY: 3}
+OPTIM: {NAME: sgd, LR: 0.01, HEAD_LR: none, WEIGHT_DECAY: 0.03}
 TRAIN: {MAX_STEPS: 2000, PRINT_FREQ: 200}
 TRAINER:
   # MultiStyle-SSDG's losses on features could teach only the backbone.

@@ -11,14 +11,7 @@ ROWS:
   - TRAINER: FixMatch
   - TRAINER: MultiMatch
   - TRAINER: DebiasPL
-  - TRAINER: SoftMatch
   - TRAINER: FreeMatch
-  - NAME: FreeMatch, debiased
-    TRAINER: FreeMatch
-    SET: {TRAINER.PSEUDO_LABELER: debiased, TRAINER.LOSSES.adaptive_margin: on}
   - NAME: FreeMatch, stochastic head
     TRAINER: FreeMatch
     SET: {MODEL.HEAD: stochastic}
-  - NAME: MultiMatch, self-adaptive
-    TRAINER: MultiMatch
-    SET: {TRAINER.FILTERS: {confidence: off, self_adaptive: on}}

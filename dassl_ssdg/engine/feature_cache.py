@@ -64,7 +64,8 @@ class FeatureCache:
             recipe = (draw.description, draw.number, self.network.mixed_precision) if draw else ()
             key = derive_seed(VERSION, self.key, images.geometry, images.device.type, *recipe)
             folder = cache_folder() / "features" / store_name(self.data.dataset.folder)
-            store = FeatureStore(folder / f"{key:016x}.bin", self.network.backbone.feature_dim)
+            width = self.network.backbone.feature_dim
+            store = FeatureStore(folder / f"{key:016x}-{width}.bin", width)
             self._opened[images, draw] = CachedFeatures(images, store, self.network, draw)
         return self._opened[images, draw]
 

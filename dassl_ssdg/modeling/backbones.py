@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
@@ -128,9 +129,20 @@ class ResNet50(TimmBackbone):
 
 @BACKBONE_REGISTRY.register("dinov2_small")
 class DinoV2Small(TimmBackbone):
-    """DINOv2's ViT-S/14 (Oquab et al., 2023), for image sides that are multiples of 14."""
+    """DINOv2's ViT-S/14 (Oquab et al., 2023): the class token beside the mean of the patch tokens.
+
+    Each half is scaled to a root mean square of 1, or the class token would outweigh the other.
+    """
 
     model_name = "vit_small_patch14_dinov2.lvd142m"
+
+    def __init__(self, image_size: Sequence[int], pretrained: bool = True, weights: str = "") -> None:
+        super().__init__(image_size, pretrained, weights)
+        self.feature_dim *= 2
+
+    def pool(self, feature_map: Tensor) -> Tensor:
+        halves = torch.stack([feature_map[:, 0], feature_map[:, 1:].mean(1)], 1).float()
+        return F.normalize(halves, dim=2).flatten(1) * halves.shape[2] ** 0.5
 
 
 def _timm_entry(name: str) -> Entry | None:

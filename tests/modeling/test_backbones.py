@@ -4,7 +4,7 @@ import torchvision
 from toy import trained
 
 from dassl_ssdg.errors import InputError
-from dassl_ssdg.modeling.backbones import ResNet18
+from dassl_ssdg.modeling.backbones import DinoV2Small, ResNet18
 
 VIT = {"MODEL.BACKBONE": "test_vit", "MODEL.BACKBONE.PRETRAINED": False, "INPUT.SIZE": 32}
 
@@ -23,6 +23,15 @@ def test_a_transformers_weights_file_serves_another_image_size(toy, tmp_path):
     larger = VIT | {"INPUT.SIZE": 48, "MODEL.BACKBONE.WEIGHTS": str(tmp_path / "weights.pth"), "SEED": 2}
     loaded = toy.loop("Supervised", larger).network.backbone.model.state_dict()
     assert [name for name in saved if not torch.equal(saved[name], loaded[name])] == ["pos_embed"]
+
+
+def test_dinov2_weighs_its_class_token_and_its_patches_alike():
+    backbone, images = DinoV2Small((28, 42), pretrained=False).eval(), torch.randn(2, 3, 28, 42)
+    for tokens, features in zip(backbone.feature_map(images), backbone(images)):
+        halves = [tokens[0], sum(tokens[1:]) / 6]
+        torch.testing.assert_close(
+            features, torch.cat([half / half.square().mean().sqrt() for half in halves])
+        )
 
 
 @pytest.mark.parametrize("state", [{"other.weight": torch.ones(1)}, {"conv1.weight": torch.ones(1)}, [1]])

@@ -254,7 +254,9 @@ def test_the_slurm_script(tmp_path, monkeypatch):
         assert f"#SBATCH --{option}\n" in (tmp_path / "script").read_text()
 
 
-@pytest.mark.parametrize("path", sorted((BUNDLED / "studies").glob("multi*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted((BUNDLED / "studies").glob("multi*.yaml")), ids=lambda path: path.stem
+)
 @pytest.mark.parametrize("short", [False, True])
 def test_every_papers_study_resolves_and_is_documented(path, short):
     study = requests.from_file(path.stem, ConfigSources(), short)
