@@ -9,8 +9,8 @@ import platform
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -3, -4
 LARGE_BUFFER = 8 * 2**20
-# A heap that keeps every buffer peaks a quarter higher. Past this much input a step, memory comes first.
-LARGE_STEP = 40 * 2**20
+# A heap that keeps every buffer peaks a quarter higher. Where a step needs more than this, memory comes first.
+AFFORDABLE_PEAK = 5e9
 _libc: ctypes.CDLL | None = None
 
 
@@ -23,10 +23,18 @@ def keep_freed_memory() -> None:
         _libc = ctypes.CDLL(None)
         _libc.mallopt(M_TRIM_THRESHOLD, -1)
         _libc.mallopt(M_MMAP_THRESHOLD, LARGE_BUFFER)
-        fit_allocator(0)
+        _libc.mallopt(M_MMAP_MAX, 0)
 
 
-def fit_allocator(step_bytes: int) -> None:
-    """Does nothing unless `keep_freed_memory` was called."""
+def return_large_buffers() -> None:
+    """So that the next step shows what it needs. Does nothing unless `keep_freed_memory` was called."""
     if _libc:
-        _libc.mallopt(M_MMAP_MAX, 65536 if step_bytes > LARGE_STEP else 0)
+        _libc.mallopt(M_MMAP_MAX, 65536)
+
+
+def keep_large_buffers_if_affordable() -> None:
+    if _libc:
+        import resource  # Windows has none
+
+        if resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 < AFFORDABLE_PEAK:
+            _libc.mallopt(M_MMAP_MAX, 0)

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from dassl_ssdg import allocator
 from dassl_ssdg.data.batch import Batch
 from dassl_ssdg.data.store import as_they_are
 from dassl_ssdg.engine import hardware, logs
@@ -109,10 +110,12 @@ class Loop:
         """Trains to the end, and leaves the network with the weights that are to be tested."""
         journal, train = self.journal, self.cfg.TRAIN
         pending: list[dict[str, Tensor]] = []
+        allocator.return_large_buffers()
         with deferred_signals() as signals, log.recording(journal, self.data.total_steps) as bar:
             while not self.finished:
                 started = time.perf_counter()
                 pending.append(self.step())
+                allocator.keep_large_buffers_if_affordable()
                 ends_epoch = self.finished or journal.step % self.data.steps_per_epoch == 0
                 reports = self.finished or journal.step % train.PRINT_FREQ == 0
                 saves = self.finished or (

@@ -1,11 +1,9 @@
 """A training run from start to end: check everything, claim the folder, train, score, write the result."""
 
-import math
 from pathlib import Path
 
 import torch
 
-from dassl_ssdg.allocator import fit_allocator
 from dassl_ssdg.engine.assembly import build_trainer
 from dassl_ssdg.engine.folder import Result, RunFolder
 from dassl_ssdg.engine.hardware import isolated
@@ -21,9 +19,7 @@ from dassl_ssdg.modeling.model_file import save_model
 def prepare(data: RunData) -> Loop:
     """Builds the run and opens its images, so that any refusal comes before anything is written."""
     loop = Loop(data, build_trainer(data))
-    batch = data.batch(0)
-    values = (len(batch.labeled.index) + len(batch.unlabeled.index)) * 3 * math.prod(data.cfg.INPUT.SIZE)
-    fit_allocator(0 if loop.network.frozen else values * (2 if loop.precision == "bf16" else 4))
+    data.batch(0)
     len(data.val)
     data.check_overlap()
     if len(data.test):
