@@ -25,7 +25,7 @@ from dassl_ssdg.modeling.model_file import Model, evaluation_geometry, load_mode
 if TYPE_CHECKING:
     import pandas
 
-CPU_BATCH_PIXELS = 8 * 224 * 224  # activations of this many stay in the cache
+CPU_BATCH_PIXELS = 32 * 224 * 224
 GPU_BATCH_PIXELS = 128 * 224 * 224
 Row = list[Any]
 
