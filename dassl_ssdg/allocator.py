@@ -9,7 +9,7 @@ import platform
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -3, -4
 LARGE_BUFFER = 8 * 2**20
-# A heap that keeps every buffer peaks a quarter higher. Where a step needs more than this, memory comes first.
+# A heap that keeps every buffer peaks a quarter higher. Past this many bytes, memory comes first.
 AFFORDABLE_PEAK = 5e9
 _libc: ctypes.CDLL | None = None
 
