@@ -6,19 +6,28 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from dassl_ssdg.runtime import winograd
+
 MAX_SIDE = 2
 
 
-class TinyMapConv(nn.Conv2d):
-    """A map of at most 2 x 2, as in a ResNet's last stage at 64 px, leaves most of a kernel on padding.
-
-    There every output sees every input, so the layer is one matrix product.
-    """
+class Conv3x3(nn.Conv2d):
+    """A padded 3 x 3 convolution in fewer multiplications."""
 
     def forward(self, input: Tensor) -> Tensor:
-        count, _, height, width = input.shape
-        if max(height, width) > MAX_SIDE or not input.is_cpu:
+        if not input.is_cpu or not len(input):
             return super().forward(input)
+        if max(input.shape[2:]) <= MAX_SIDE:
+            return self._as_matrix_product(input)
+        is_wide = min(self.in_channels, self.out_channels) >= winograd.MIN_CHANNELS
+        # Lower precisions cannot bear Winograd's rounding. It was measured to pay on CPUs with AVX2 alone.
+        if is_wide and _in_float32(input) and torch.backends.cpu.get_cpu_capability() == "AVX2":
+            return winograd.Convolution.apply(input, self.weight)
+        return super().forward(input)
+
+    def _as_matrix_product(self, input: Tensor) -> Tensor:
+        """On a map of 2 x 2, as in a ResNet's last stage at 64 px, every output sees every input."""
+        count, _, height, width = input.shape
         weight = self.weight.to(input.dtype).permute(0, 2, 3, 1).flatten(1, 2).unbind(1)
         places = list(itertools.product(range(height), range(width)))
         taps = [weight[3 * (y - row + 1) + x - column + 1] for row, column in places for y, x in places]
@@ -31,13 +40,16 @@ class PointwiseLinear(nn.Linear):
     """In float32 torch gives `linear` to MKL and convolutions to oneDNN, which on AMD is twice as fast."""
 
     def forward(self, input: Tensor) -> Tensor:
-        in_float32 = input.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-        if not (input.is_cpu and in_float32 and input.ndim > 2) or torch.compiler.is_exporting():
+        if not (input.is_cpu and _in_float32(input) and input.ndim > 2) or torch.compiler.is_exporting():
             return super().forward(input)
         column = input.reshape(1, -1, 1, self.in_features).permute(0, 3, 1, 2)
         # A kernel of one pixel has nothing to dilate, but without it a single thread would go back to MKL.
         output = F.conv2d(column, self.weight[:, :, None, None], self.bias, dilation=2)
         return output.permute(0, 2, 3, 1).reshape(*input.shape[:-1], -1)
+
+
+def _in_float32(input: Tensor) -> bool:
+    return input.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
 
 
 def use_cpu_layers(backbone: nn.Module) -> None:
@@ -48,4 +60,4 @@ def use_cpu_layers(backbone: nn.Module) -> None:
         elif type(layer) is nn.Conv2d and layer.bias is None and layer.padding_mode == "zeros":
             shape = (layer.kernel_size, layer.stride, layer.padding, layer.dilation, layer.groups)
             if shape == ((3, 3), (1, 1), (1, 1), (1, 1), 1):
-                layer.__class__ = TinyMapConv
+                layer.__class__ = Conv3x3

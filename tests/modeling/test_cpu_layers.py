@@ -3,14 +3,15 @@ import copy
 import pytest
 import torch
 
-from dassl_ssdg.modeling.cpu_layers import PointwiseLinear, TinyMapConv, use_cpu_layers
+from dassl_ssdg.modeling.cpu_layers import PointwiseLinear, Conv3x3, use_cpu_layers
+from dassl_ssdg.runtime import winograd
 
 CONVOLUTION, LINEAR = torch.nn.Conv2d(5, 7, 3, padding=1, bias=False), torch.nn.Linear(5, 7)
 
 
 @pytest.mark.parametrize(
     ("kind", "plain", "shape"),
-    [(TinyMapConv, CONVOLUTION, (3, 5, *size)) for size in [(1, 1), (1, 2), (2, 1), (2, 2), (3, 2)]]
+    [(Conv3x3, CONVOLUTION, (3, 5, *size)) for size in [(1, 1), (1, 2), (2, 1), (2, 2), (3, 2)]]
     + [(PointwiseLinear, LINEAR, shape) for shape in [(3, 5), (1, 1, 5), (3, 4000, 5), (2, 3, 4, 5)]],
 )
 def test_outputs_and_gradients_equal_torchs(kind, plain, shape):
@@ -22,3 +23,17 @@ def test_outputs_and_gradients_equal_torchs(kind, plain, shape):
         torch.autograd.grad(layer(inputs).square().mean(), (inputs, layer.weight)) for layer in (fast, plain)
     ]
     torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.parametrize("shape", [(1, 3, 4, 4), (5, 2, 7, 9), (70, 4, 8, 5), (2, 3, 1, 13)])
+def test_winograds_convolution_has_torchs_first_and_second_derivatives(shape):
+    inputs = torch.randn(shape, requires_grad=True), torch.randn(6, shape[1], 3, 3, requires_grad=True)
+
+    def derivatives(output):
+        loss = output.square().mean()
+        first = torch.autograd.grad(loss, inputs, retain_graph=True)
+        again = torch.autograd.grad(loss, inputs, create_graph=True)
+        return output, first, torch.autograd.grad(sum(each.square().sum() for each in again), inputs)
+
+    fast, plain = winograd.Convolution.apply(*inputs), torch.nn.functional.conv2d(*inputs, padding=1)
+    torch.testing.assert_close(derivatives(fast), derivatives(plain), rtol=1e-4, atol=2e-4)

@@ -6,19 +6,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dassl_ssdg.augmenters.style import winograd
 from dassl_ssdg.augmenters.style.engine import StyleEngine, in_chunks, rows_per_chunk
 from dassl_ssdg.augmenters.style.statistics import adain, channel_moments
 from dassl_ssdg.augmenters.style.vgg_weights import DECODER_FILE, ENCODER_FILE, read_convolutions
 from dassl_ssdg.data.cache import cache_folder
 from dassl_ssdg.registry import STYLE_ENGINE_REGISTRY
+from dassl_ssdg.runtime import winograd
 
 # Convolutions by their index in the published files.
 ENCODER_CONVOLUTIONS = (2, 5, 9, 12, 16, 19, 22, 25, 29)  # up to relu4_1
 BEFORE_POOLING = (5, 12, 25)
 AFTER_UPSAMPLING = (5, 18, 25)
 CHUNK_PIXELS = 12 * 64 * 64
-WINOGRAD_MIN_CHANNELS = 64  # with fewer, its transforms cost more than they save
 
 
 class Convolution(nn.Module):
@@ -47,12 +46,12 @@ class WideConvolution(Convolution):
 
     def forward(self, features: Tensor) -> Tensor:
         if features.is_cpu and not torch.is_autocast_enabled("cpu"):
-            return winograd.convolve(features, self.kernels, self.bias)
+            return winograd.convolve_reflected(features, self.kernels).add_(self.bias[:, None, None])
         return super().forward(features)
 
 
 def fastest_convolution(weight: Tensor, bias: Tensor) -> Convolution:
-    kind = WideConvolution if min(weight.shape[:2]) >= WINOGRAD_MIN_CHANNELS else Convolution
+    kind = WideConvolution if min(weight.shape[:2]) >= winograd.MIN_CHANNELS else Convolution
     return kind(weight, bias)
 
 
