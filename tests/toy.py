@@ -7,6 +7,7 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from dassl_ssdg import api
+from dassl_ssdg.config.loading import recipe_config
 from dassl_ssdg.data.readers.pacs import CLASSES, DOMAINS
 from dassl_ssdg.engine.run import prepare
 from dassl_ssdg.engine.run_data import RunData
@@ -61,6 +62,12 @@ class Toy:
 
     def flags(self, folder, trainer="FixMatch"):
         return ["--trainer", trainer, "--dataset-config-file", str(self.file), "--output-dir", str(folder)]
+
+
+def keeping_some(trainer):
+    """An untrained network is never 95% sure, so at the usual threshold no unlabelled term would train."""
+    has_threshold = recipe_config(trainer).TRAINER.FILTERS.get("confidence")
+    return {"TRAINER.FILTERS.confidence.THRESHOLD": 0.17} if has_threshold else {}
 
 
 def weights(folder):
