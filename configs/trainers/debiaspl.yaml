@@ -2,6 +2,5 @@
 _BASE_: fixmatch.yaml
 TRAINER:
   NAME: DebiasPL
-  RELABEL_LABELED: off
   PSEUDO_LABELER: debiased
   LOSSES: {adaptive_margin: on}

@@ -2,5 +2,4 @@
 _BASE_: fixmatch.yaml
 TRAINER:
   NAME: FlexMatch
-  RELABEL_LABELED: off
   FILTERS: {confidence: off, curriculum: on}

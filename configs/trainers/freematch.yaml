@@ -2,6 +2,5 @@
 _BASE_: fixmatch.yaml
 TRAINER:
   NAME: FreeMatch
-  RELABEL_LABELED: off
   FILTERS: {confidence: off, self_adaptive: on}
   LOSSES: {fairness: on}

@@ -5,7 +5,6 @@ TRAINER:
   NAME: MultiStyle-SSDG
   TASKS: styles
   STYLE_ENGINE: adain
-  REDUCTION: mean
   PSEUDO_LABELER: multi_style
   FILTERS: {entropy: on, prototype_conformity: on}
   LOSSES:

@@ -2,5 +2,4 @@
 _BASE_: fixmatch.yaml
 TRAINER:
   NAME: SoftMatch
-  RELABEL_LABELED: off
   FILTERS: {confidence: off, soft_gaussian: on}

@@ -4,4 +4,4 @@ MODEL:
   HEAD: {BIAS: off}
 TRAINER:
   NAME: UPCSC
-  LOSSES: {proxy_contrastive: on}
+  LOSSES: {proxy_contrastive: {WEIGHT: 0.333333}}  # the official code adds it once to a sum of three domains

@@ -8,7 +8,8 @@ from typing import Any
 
 from dassl_ssdg.config.layers import Layer, find_config, flatten, parse_yaml, read_layers
 from dassl_ssdg.config.merging import Merger, slot_named_by
-from dassl_ssdg.config.node import FORMAT, Config, make_node
+from dassl_ssdg.config.migration import migrated
+from dassl_ssdg.config.node import Config, make_node
 from dassl_ssdg.errors import InputError
 from dassl_ssdg.options import read_value
 from dassl_ssdg.plugins import beside_file, load_plugins
@@ -85,11 +86,9 @@ def recipe_layers(trainer: Entry) -> list[Layer]:
 def resolve(layers: Sequence[Layer], trainer: Entry) -> Config:
     merger = Merger()
     merger.apply(Layer.of("The trainer", {"TRAINER.NAME": trainer.name}))
-    for layer in layers:
-        if dict(layer.settings).get("_FORMAT_", str(FORMAT)) != str(FORMAT):
-            raise InputError(f"{layer.origin} was written by a later version of dassl_ssdg. Upgrade.")
+    for layer in map(migrated, layers):
         # A recipe's bases name other trainers, which must not drop the options that they set.
-        kept = [each for each in layer.settings if each[0] != "_FORMAT_" and not _names_trainer(*each)]
+        kept = [each for each in layer.settings if not _names_trainer(*each)]
         merger.apply(Layer(layer.origin, kept))
     return make_node(_tidy(merger.resolved()))
 

@@ -14,7 +14,7 @@ from dassl_ssdg.registry import Registry
 from dassl_ssdg.seeding import derive_seed
 
 Config: TypeAlias = CfgNode
-FORMAT = 1
+FORMAT = 2
 
 
 def make_node(flat: Mapping[str, Any]) -> Config:

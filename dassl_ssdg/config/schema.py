@@ -44,6 +44,9 @@ KEYS = {
     "OPTIM.NAME": Option(Literal["sgd", "adam", "adamw"], "sgd", "The optimiser."),
     "OPTIM.LR": Option(Positive, 0.003, "The learning rate."),
     "OPTIM.HEAD_LR": Option(Positive | None, None, "For all but the backbone; by default OPTIM.LR."),
+    "OPTIM.LOSS_SCALE": Option(
+        Positive | None, None, "Multiplies the whole loss; by default the number of source domains."
+    ),
     "OPTIM.WEIGHT_DECAY": Option(NonNegative, 5e-4, "Applied to every parameter."),
     "OPTIM.MOMENTUM": Option(Annotated[float, Bounds(0, 0.9999)], 0.9, "SGD's momentum; Adam's first beta."),
     "OPTIM.SGD_NESTEROV": Option(bool, False, "Nesterov momentum."),
@@ -76,7 +79,7 @@ KEYS = {
     "TEST.FINAL_MODEL": Option(Literal["last_step", "best_val"], "last_step", "The model that is tested."),
     "TEST.SELECTION_METRIC": Option(Metric, "accuracy", "What best_val and TRAIN.PATIENCE watch."),
     "TEST.FUSION": Option(
-        Literal["auto", "global", "avg", "avg_all", "max"], "auto", "How the tasks' predictions are joined."
+        Literal["auto", "global", "avg", "avg_all", "max", "avg_logits"], "auto", "How the tasks' predictions are joined."
     ),
     "TEST.PSEUDO_LABELS": Option(bool, True, "Score the final model's pseudo-labels on the whole pool."),
     "TEST.GROUP_BY": Option(list[str], [], "Metadata columns to score by."),

@@ -183,6 +183,7 @@ class Loop:
             if not isinstance(losses, dict) or not losses:
                 raise breach(self.trainer, "it must return a dict of named losses")
             total = torch.stack([shaped(self.trainer, loss, ()) for loss in losses.values()]).sum()
+            total = total * self.data.loss_scale
             if module is self.trainer:
                 total.backward()
             else:
@@ -230,6 +231,7 @@ class Loop:
         training = {
             "steps": self.journal.step,
             "precision": self.precision,
+            "loss_scale": self.data.loss_scale,
             "style_engine": self.cfg.TRAINER.STYLE_ENGINE.NAME if self.trainer.uses_style_engine else "none",
             "selection": selection
             | ({"metric": self.cfg.TEST.SELECTION_METRIC} if rule.startswith("best") else {}),

@@ -91,6 +91,12 @@ class RunData:
         return int(self.cfg.TRAIN.MAX_STEPS or self.cfg.OPTIM.MAX_EPOCH * self.steps_per_epoch)
 
     @property
+    def loss_scale(self) -> float:
+        """The benchmark sums a term for each source domain. Terms that are summed need no further factor."""
+        is_summed = self.cfg.TRAINER.get("REDUCTION") == "sum"
+        return float(self.cfg.OPTIM.LOSS_SCALE or (1 if is_summed else len(self.sources)))
+
+    @property
     def notes(self) -> list[str]:
         return [*self.dataset.notes, *self.split.notes]
 

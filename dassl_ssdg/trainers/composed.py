@@ -30,7 +30,8 @@ class ComposedTrainer(Trainer):
     """Trains with whatever parts the config names.
 
     With `relabel_labeled`, the labelled images join the unlabelled ones of their domain and are
-    pseudo-labelled too. `reduction` joins the cross-entropy terms of the tasks or domains.
+    pseudo-labelled too. `reduction` joins the cross-entropy terms of the tasks or domains. Their
+    sum grows with their number, which the norm and the head decide, so only `mean` gives fair rows.
     """
 
     def __init__(
@@ -44,7 +45,7 @@ class ComposedTrainer(Trainer):
         num_classes: int,
         pool_size: int,
         relabel_labeled: bool = False,
-        reduction: Literal["sum", "mean"] = "sum",
+        reduction: Literal["mean", "sum"] = "mean",
     ) -> None:
         super().__init__(network, views)
         replaced = {loss.replaces for loss in losses.values()}

@@ -38,9 +38,10 @@ def test_the_loss_curve_is_as_pinned(toy, trainer):
 
 @pytest.mark.parametrize("trainer", ["Supervised", "FixMatch", "MultiMatch", "MultiStyle-SSDG"])
 def test_training_beats_chance_on_an_unseen_domain(toy, tmp_path, trainer):
-    """The toy's seven classes differ in brightness, so chance is 14%."""
+    """The toy's seven classes differ in brightness, so chance is 14%. A new style would be a new class."""
     settings = {
         "TRAIN.MAX_STEPS": 60,
+        "TRAINER.STYLE_ENGINE": "none",
         "OPTIM.NAME": "adam",
         "OPTIM.LR": 0.01,
         "DATALOADER.TRAIN_X.BATCH_SIZE": 21,

@@ -40,6 +40,15 @@ def _selection(run: Run) -> str:
     ).get(selection.get("rule", ""), "not recorded")
 
 
+def _loss_scale(run: Run) -> str:
+    scale = f"{run.result.get('loss_scale', 1):g}"
+    if run.config.get("TRAINER.REDUCTION") != "sum":
+        return scale
+    terms = _keys("MODEL.NORM.NAME", "MODEL.HEAD.NAME")(run)
+    per_domain = " per domain" if run.config.get("MODEL.NORM.PER_DOMAIN") else ""
+    return f"{scale} times the number of terms of {terms}{per_domain}"
+
+
 BUDGETS: dict[str, Callable[[Run], Any]] = {
     "steps": _length,
     "labels": lambda run: dig(run.result, "split", "labeled"),
@@ -48,6 +57,7 @@ BUDGETS: dict[str, Callable[[Run], Any]] = {
     "image size": _keys("INPUT.SIZE"),
     "batch": _keys("DATALOADER.TRAIN_X.BATCH_SIZE", "DATALOADER.TRAIN_U.BATCH_SIZE"),
     "optimiser": _keys("OPTIM.NAME", "OPTIM.LR", "OPTIM.HEAD_LR"),
+    "loss scale": _loss_scale,
     "precision": lambda run: run.result.get("precision"),
     "selection rule": _selection,
 }
