@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 from dassl_ssdg import builtin  # noqa: F401 (registers the components)
 from dassl_ssdg.config import Config, ConfigSources, load_config
 from dassl_ssdg.engine import run
-from dassl_ssdg.engine.folder import RunFolder
 from dassl_ssdg.engine.run_data import RunData
 from dassl_ssdg.errors import InputError
 from dassl_ssdg.inference.evaluate import find_model
@@ -39,13 +38,14 @@ def train(config: Config, quiet: bool = False) -> FinishedRun:
     """Trains, resumes a run that was cut, or finds it finished."""
     data = RunData(config)
     run.train(data, quiet=quiet)
-    return load_run(RunFolder.of(data.cfg).path)
+    return load_run(run.folder_of(data).path)
 
 
 def load_run(path: str | Path, plugins: Sequence[str | Path] = ()) -> FinishedRun:
     """`path` is a run's folder or a model file."""
     load_plugins(map(str, plugins))
-    return FinishedRun.load(find_model(Path(path).expanduser()))
+    path = Path(path).expanduser()
+    return FinishedRun.load(find_model(path), path if path.is_dir() else path.parent)
 
 
 def run_study(

@@ -76,10 +76,13 @@ def check_part(registry: Registry, name: str, settings: Mapping[str, Any] | None
         with torch.no_grad():
             whole.trainer.guess(sample)
         together, alone = (
-            whole.evaluator.predict(sample.pixels.split(size)) for size in (len(sample.pixels), 1)
+            [fused for _, fused in whole.evaluator.predict(sample.pixels.split(size))]
+            for size in (len(sample.pixels), 1)
         )
         require(_same(before, whole.trainer.state_dict()), "its state may change only while self.training")
-        gap = max(abs(together[fusion] - alone[fusion]).max() for fusion in together)
+        gap = max(
+            abs(together[0][name][row] - one[name]).max() for row, one in enumerate(alone) for name in one
+        )
         require(gap < 1e-3, "a test image's prediction must not depend on the rest of its batch")
 
 

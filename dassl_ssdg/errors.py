@@ -2,7 +2,10 @@
 
 import difflib
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+MAX_NAMED = 12
 
 
 class InputError(Exception):
@@ -35,3 +38,22 @@ def suggest(given: str, known: Iterable[str]) -> str:
     if near:
         return f"Did you mean {' or '.join(by_lower[name] for name in near)}?"
     return f"Choose from: {', '.join(by_lower.values())}." if by_lower else "There are none to choose from."
+
+
+def some_of(names: Sequence[str], separator: str = ", ") -> str:
+    """A list for a message, cut short if it is long."""
+    rest = f" and {len(names) - MAX_NAMED:,} more" if len(names) > MAX_NAMED else ""
+    return separator.join(names[:MAX_NAMED]) + rest
+
+
+@contextmanager
+def file_errors() -> Iterator[None]:
+    """Turns a full disk, a missing permission and their like into a message."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise InputError(f"Cannot use {error.filename or 'a file'}: {error.strerror}.") from error

@@ -4,6 +4,8 @@ import math
 import types
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import yaml
@@ -39,6 +41,20 @@ class Bounds:
         return start if self.high == math.inf else f"{start} up to {self.high}"
 
 
+@dataclass(frozen=True)
+class OnDisk:
+    """Marks, in `Annotated`, text that names a file or folder, unless it is one of `other_meanings`.
+
+    A run is identified by what is there, and not by where that is.
+    """
+
+    other_meanings: tuple[str, ...] = ()
+
+
+BUNDLED_BANKS = ("artistic", "medical", "held_out")
+OTHER_DOMAINS = "domains"
+Location = Annotated[str, OnDisk()]
+BankName = Annotated[str, OnDisk((*BUNDLED_BANKS, OTHER_DOMAINS))]
 Fraction = Annotated[float, Bounds(0, 1)]
 Positive = Annotated[float, Bounds(0, exclusive=True)]
 NonNegative = Annotated[float, Bounds(0)]
@@ -55,6 +71,7 @@ class Option:
     summary: str = ""
 
 
+@lru_cache(maxsize=4096)
 def fold(name: str) -> str:
     """The form in which names are compared: without case, hyphens, underscores or spaces."""
     return name.lower().replace("-", "").replace("_", "").replace(" ", "")
@@ -62,13 +79,23 @@ def fold(name: str) -> str:
 
 def match(name: str, known: Iterable[str]) -> str | None:
     """The spelling in `known` that `name` stands for; an exact one wins."""
-    spellings = [other for other in known if fold(other) == fold(name)]
-    return name if name in spellings else next(iter(spellings), None)
+    spellings = list(known)
+    return name if name in spellings else next((each for each in spellings if fold(each) == fold(name)), None)
+
+
+@cache
+def on_disk(kind: Any) -> OnDisk | None:
+    """The mark of a type, or of its items, that names a file or folder."""
+    if isinstance(kind, OnDisk):
+        return kind
+    return next(filter(None, map(on_disk, get_args(kind))), OnDisk() if kind is Path else None)
 
 
 def describe(kind: Any) -> str:
     """A type in words, for messages and for the list of components."""
     origin, inner = get_origin(kind), get_args(kind)
+    if origin is Annotated and isinstance(inner[1], OnDisk):
+        return "a name or a path" if inner[1].other_meanings else "a path"
     if origin is Annotated:
         return f"{describe(inner[0])} {inner[1]}"
     if origin is Literal:
@@ -102,7 +129,7 @@ def coerce(value: Any, kind: Any) -> Any:
         return origin(coerce(item, inner[0]) for item in as_list(value))
     if origin is Annotated:
         number = coerce(value, inner[0])
-        if number not in inner[1]:
+        if isinstance(inner[1], Bounds) and number not in inner[1]:
             raise ValueError(value)
         return number
     if isinstance(value, list | tuple | dict):

@@ -8,9 +8,11 @@ from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
+from types import ModuleType
 
 from dassl_ssdg.errors import InputError
 from dassl_ssdg.seeding import derive_seed
+from dassl_ssdg.user_code import remember_code
 
 ENTRY_POINTS = "dassl_ssdg.plugins"
 
@@ -43,6 +45,7 @@ def _load(name: str) -> None:
             _load_file(Path(name))
         else:
             _load_module(name)
+        remember_code(module_of(name))
     except InputError as error:
         raise InputError(f"The plug-in {name}: {error}") from error
     except Exception as error:
@@ -58,7 +61,8 @@ def _load_file(path: Path) -> None:
         raise InputError("There is no such file.")
     sys.modules[module_name] = importlib.util.module_from_spec(spec)
     try:
-        spec.loader.exec_module(sys.modules[module_name])
+        # Not from cached bytecode, which misses an edit that keeps the file's size and second.
+        exec(compile(path.read_bytes(), path, "exec"), vars(sys.modules[module_name]))
     except BaseException:
         del sys.modules[module_name]
         raise
@@ -76,6 +80,6 @@ def _load_module(name: str) -> None:
         raise
 
 
-def is_library_code(kind: type) -> bool:
-    """Whether a class is torch's, timm's or this package's, and so not a plug-in's."""
-    return kind.__module__.partition(".")[0] in ("torch", "timm", "dassl_ssdg")
+def module_of(name: str) -> ModuleType:
+    """A plug-in that has been loaded, by the name that `load_plugins` returned."""
+    return sys.modules[f"dassl_ssdg_plugin_{derive_seed(name):x}" if name.endswith(".py") else name]

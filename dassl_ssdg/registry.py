@@ -13,6 +13,7 @@ from typing import Any, TypeVar, get_type_hints
 
 from dassl_ssdg.errors import InputError, suggest
 from dassl_ssdg.options import Option, fold
+from dassl_ssdg.user_code import remember_code
 
 Factory = TypeVar("Factory", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -36,7 +37,7 @@ class Entry:
         arguments = inspect.signature(self.factory).parameters.values()
         return [each for each in arguments if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
 
-    @property
+    @cached_property
     def facts(self) -> list[str]:
         return [each.name for each in self._arguments if each.default is each.empty]
 
@@ -69,11 +70,18 @@ class Registry:
         self._entries: dict[str, Entry] = {}
         # Asked about names that nobody registered; this is how every timm model is a backbone.
         self.fallback: Callable[[str], Entry | None] = lambda name: None
+        self.hint = ""  # what else a name may be, for the message about an unknown one
+        self._aliases: dict[str, str] = {}
 
     def add(self, entry: Entry) -> None:
         if fold(entry.name) in self._entries:
             raise InputError(f"The {self.kind} name '{entry.name}' is registered twice. Choose another name.")
+        remember_code(entry.factory)
         self._entries[fold(entry.name)] = entry
+
+    def alias(self, other_name: str, name: str) -> None:
+        """Accepts Dassl's name for a component, unless a plug-in registers that name."""
+        self._aliases[fold(other_name)] = fold(name)
 
     def register(self, name: str = "") -> Callable[[Factory], Factory]:
         """Decorates a class or function, which is then known as `name` or else by its own name."""
@@ -90,9 +98,11 @@ class Registry:
         return contract
 
     def get(self, name: str) -> Entry:
-        entry = self._entries.get(fold(name)) or self.fallback(name)
+        entry = self._entries.get(fold(name)) or self._entries.get(self._aliases.get(fold(name), ""))
+        entry = entry or self.fallback(name)
         if entry is None:
-            raise InputError(f"Unknown {self.kind} '{name}'. {suggest(name, (each.name for each in self))}")
+            known = suggest(name, (each.name for each in self))
+            raise InputError(f"Unknown {self.kind} '{name}'. {known} {self.hint}".rstrip())
         return entry
 
     def __iter__(self) -> Iterator[Entry]:

@@ -3,7 +3,7 @@ from functools import cache
 
 import pytest
 import torch
-from toy import Toy
+from toy import Clinics, Toy
 
 from dassl_ssdg import registry
 from dassl_ssdg.augmenters.style import vgg, vgg_weights
@@ -35,6 +35,11 @@ def toy(tmp_path_factory):
 @pytest.fixture
 def own_toy(tmp_path):
     return Toy(tmp_path / "data")
+
+
+@pytest.fixture
+def clinics(tmp_path):
+    return Clinics(tmp_path / "data")
 
 
 @pytest.fixture

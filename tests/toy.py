@@ -64,6 +64,29 @@ class Toy:
         return ["--trainer", trainer, "--dataset-config-file", str(self.file), "--output-dir", str(folder)]
 
 
+class Clinics(Toy):
+    """A user's own data in a manifest: twelve cats and twelve dogs at each of a, b and the target c."""
+
+    def __init__(self, root):
+        self.root, self.file, self.rows = root, root / "toy.yaml", []
+        for place, domain in enumerate("abc"):
+            for label, name in enumerate(["cat", "dog"]):
+                for number in range(12):
+                    path = f"{domain}/{name}/{number}.png"
+                    write_image(root / path, (place, label, number), 150 * label)
+                    self.rows.append(
+                        {"path": path, "label": name, "domain": domain, "split": "", "sex": "fm"[number % 2]}
+                    )
+        self.edit(lambda row: False)
+        dataset = f"DATASET: {{NAME: manifest, ROOT: '{root}/sheet.csv', TARGET_DOMAINS: [c]}}"
+        self.file.write_text("\n".join([dataset, *PROTOCOL.format(root="").splitlines()[2:]]))
+
+    def edit(self, is_chosen, **cells):
+        self.rows = [row | cells if is_chosen(row) else row for row in self.rows]
+        lines = [self.rows[0], *(row.values() for row in self.rows)]
+        (self.root / "sheet.csv").write_text("".join(f"{','.join(line)}\n" for line in lines))
+
+
 def keeping_some(trainer):
     """An untrained network is never 95% sure, so at the usual threshold no unlabelled term would train."""
     has_threshold = recipe_config(trainer).TRAINER.FILTERS.get("confidence")

@@ -7,11 +7,9 @@ from torch import Tensor
 
 from dassl_ssdg.augmenters.base import Augmenter, draw_partners
 from dassl_ssdg.augmenters.style import StyleEngine, load_bank
-from dassl_ssdg.options import Fraction
+from dassl_ssdg.options import OTHER_DOMAINS, BankName, Fraction
 from dassl_ssdg.part import Part, beside
 from dassl_ssdg.registry import AUGMENTER_REGISTRY
-
-OTHER_DOMAINS = "domains"
 
 
 class Bank(Part):
@@ -27,8 +25,10 @@ class Bank(Part):
         return self.styles[beside(torch.randint(len(self.styles), (count,), generator=random), self.styles)]
 
 
-def repaint(engine: StyleEngine, images: Tensor, code: Tensor, styles: Tensor, strength: float) -> Tensor:
-    strengths = torch.full((len(code),), strength, device=code.device)
+def repaint(
+    engine: StyleEngine, images: Tensor, code: Tensor, styles: Tensor, strength: Tensor | float
+) -> Tensor:
+    strengths = beside(torch.as_tensor(strength).float().expand(len(code)), code)
     return engine.render(code, styles, strengths, (images.shape[2], images.shape[3]))
 
 
@@ -37,6 +37,7 @@ class Restyle(Augmenter):
     """Repaints images with the run's style engine; without one it does nothing.
 
     `source` is `domains` (an image of another source domain), a bundled bank or a folder.
+    With `random_strength`, each image draws its own, uniformly up to `strength`.
     """
 
     def __init__(
@@ -45,9 +46,11 @@ class Restyle(Augmenter):
         image_size: tuple[int, int],
         probability: Fraction = 0.5,
         strength: Fraction = 0.5,
-        source: str = OTHER_DOMAINS,
+        source: BankName = OTHER_DOMAINS,
+        random_strength: bool = False,
     ) -> None:
         super().__init__()
+        self.random_strength = random_strength
         self.engine, self.probability, self.strength = style_engine, probability, strength
         self.bank = (
             Bank(source, style_engine, image_size) if style_engine and source != OTHER_DOMAINS else None
@@ -70,7 +73,8 @@ class Restyle(Augmenter):
                 needed, places = (beside(each, images) for each in pairs.unique(return_inverse=True))
                 codes = self.engine.encode(images[needed])
                 code, styles = codes[places[0]], self.engine.describe(codes[places[1]])
-            painted = repaint(self.engine, images, code, styles, self.strength)
+            strength = self.uniform(len(rows), high=self.strength) if self.random_strength else self.strength
+            painted = repaint(self.engine, images, code, styles, strength)
         return images.index_put((beside(rows, images),), painted)
 
 

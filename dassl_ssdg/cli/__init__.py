@@ -11,7 +11,7 @@ from dassl_ssdg import __version__
 from dassl_ssdg.allocator import keep_freed_memory
 from dassl_ssdg.cli import ablate, components, data, deploy, report, train
 from dassl_ssdg.cli.arguments import CommandParser
-from dassl_ssdg.errors import DivergedError, InputError, StoppedError
+from dassl_ssdg.errors import DivergedError, InputError, StoppedError, file_errors
 
 REFUSED = 2
 
@@ -27,7 +27,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal that lacks a character must not end a run
     try:
-        return int(options.run(options) or 0)
+        with file_errors():
+            return int(options.run(options) or 0)
     except InputError as error:
         return _fail(f"error: {error}", REFUSED)
     except DivergedError as error:

@@ -44,6 +44,7 @@ def run(options: argparse.Namespace) -> int:
         raise InputError("--cluster-options needs --cluster.")
     from dassl_ssdg.studies.checking import describe_plan
     from dassl_ssdg.studies.cluster import Cluster
+    from dassl_ssdg.studies.cluster_options import read_options
     from dassl_ssdg.studies.plan import make_plan
     from dassl_ssdg.studies.report.text import terminal
     from dassl_ssdg.studies.running import conduct
@@ -52,11 +53,7 @@ def run(options: argparse.Namespace) -> int:
     if options.dry_run:
         print(describe_plan(make_plan(study, folder), options.jobs or 1))
         return 0
-    cluster = (
-        Cluster(options.cluster, dict(map(_cluster_option, options.cluster_options)))
-        if options.cluster
-        else None
-    )
+    cluster = Cluster(options.cluster, read_options(options.cluster_options)) if options.cluster else None
     conclusion = conduct(study, folder, options.jobs, cluster, not options.no_figures)
     print(f"\n{terminal([conclusion.section])}\n\nWrote report.html and table.md, .tex and .csv in {folder}")
     if conclusion.failed:
@@ -82,10 +79,3 @@ def _study(options: argparse.Namespace) -> "Study":
     return requests.narrowed(
         study, seeds, options.target_domains, options.budgets, options.metrics, options.reference
     )
-
-
-def _cluster_option(word: str) -> tuple[str, int | str]:
-    name, equals, value = word.partition("=")
-    if not equals:
-        raise InputError(f"The cluster option '{word}' must read name=value.")
-    return name, int(value) if value.isdecimal() else value

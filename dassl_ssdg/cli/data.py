@@ -22,7 +22,7 @@ def add_to(commands: Any) -> None:
     parser.set_defaults(run=preview)
 
     parser = actions.add_parser("get", help="download a benchmark", description=get.__doc__)
-    parser.add_argument("name", help="pacs, office_home, vlcs or digits_dg")
+    parser.add_argument("name", help="pacs, office_home, vlcs, digits_dg, pacs_splits or office_home_splits")
     parser.add_argument("--root", type=Path, required=True, help="the folder that holds the datasets")
     parser.add_argument(
         "--from", dest="source", default="", help="a mirror's address, or the downloaded zip file"
@@ -32,7 +32,7 @@ def add_to(commands: Any) -> None:
 
 
 def check(options: argparse.Namespace) -> int:
-    """Prints counts by domain and class and the split, and finds broken and identical images."""
+    """Prints counts by domain and class and the split, and finds broken images and copies."""
     from dassl_ssdg.config import load_config
     from dassl_ssdg.engine.data_check import check_data
 

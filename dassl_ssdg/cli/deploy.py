@@ -36,8 +36,11 @@ def predict(options: argparse.Namespace) -> int:
     from dassl_ssdg.files import write_csv
 
     run = load_run(options.model, options.plugin)
-    images, faults = run.find_images(options.inputs, options.path_column), 0
-    _refuse_to_replace(options.output, ",".join(run.columns[:3]).encode())
+    (images, notes), faults = run.find_images(options.inputs, options.path_column), 0
+    if options.output.resolve() in {Path(each).expanduser().resolve() for each in options.inputs}:
+        raise InputError(f"{options.output} is an input. Choose another --output.")
+    if options.output.resolve() == run.path.resolve().with_name("predictions.csv"):
+        raise InputError(f"{options.output} is for the run's own test. Choose another --output.")
 
     def rows() -> Iterator[list[Any]]:
         nonlocal faults
@@ -49,29 +52,31 @@ def predict(options: argparse.Namespace) -> int:
             else:
                 yield row
 
-    write_csv(options.output, rows())
-    print(f"Wrote {len(images) - faults:,} of {len(images):,} predictions to {options.output}")
+    write_csv(options.output, rows(), ",".join(run.columns[:3]).encode())
+    print(
+        *notes, f"Wrote {len(images) - faults:,} of {len(images):,} predictions to {options.output}", sep="\n"
+    )
     return int(faults > 0)
 
 
 def export(options: argparse.Namespace) -> None:
-    """Writes one ONNX file with a free batch size, after checking it against PyTorch."""
+    """Writes one ONNX file with a free batch size, after checking it against PyTorch.
+
+    An output that ends in .safetensors is a whole model file instead, also of a run that shares its backbone.
+    """
     from dassl_ssdg.api import load_run
+    from dassl_ssdg.files import output_path
     from dassl_ssdg.inference.export import export_onnx
+    from dassl_ssdg.modeling.model_file import model_bytes
 
     run = load_run(options.model, options.plugin)
     path = options.output or run.path.with_suffix(".onnx")
+    if path.suffix == ".safetensors":
+        with output_path(path) as scratch:
+            scratch.write_bytes(model_bytes(run.model))
+        print(f"Wrote {path}")
+        return
     if path.suffix != ".onnx":
-        raise InputError(f"The output {path} must end in .onnx.")
+        raise InputError(f"The output {path} must end in .onnx or .safetensors.")
     gap = export_onnx(run.model, path)
     print(f"Wrote {path}. Its probabilities are within {gap:.1g} of PyTorch's.")
-
-
-def _refuse_to_replace(path: Path, own_header: bytes) -> None:
-    """Earlier predictions may be replaced. A manifest or a run's own file, named by a slip, may not."""
-    if path.is_file():
-        with path.open("rb") as file:
-            if file.read(len(own_header)) not in (own_header, b""):
-                raise InputError(
-                    f"{path} exists and holds something other than predictions. Choose another --output."
-                )

@@ -42,7 +42,6 @@ _COUNTERPARTS = {
         f"DATALOADER.{each}"
         for each in ("TRAIN_X.SAMPLER", "TRAIN_U.SAMPLER", "TEST.SAMPLER", "TRAIN_X.N_", "TRAIN_U.N_")
     ): ("remove it; a batch has equal shares of the domains, as with SeqDomainSampler"),
-    ("MODEL.INIT_WEIGHTS",): "set MODEL.BACKBONE.WEIGHTS",
     ("MODEL.HEAD.HIDDEN_LAYERS", "MODEL.HEAD.ACTIVATION", "MODEL.HEAD.BN", "MODEL.HEAD.DROPOUT"): (
         "MODEL.HEAD is the classifier here; register a head that has these layers"
     ),

@@ -9,10 +9,11 @@ from typing import Any
 import yaml
 
 from dassl_ssdg.errors import InputError, suggest
+from dassl_ssdg.files import read_text
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000
-NO_BREAK_SPACES = re.compile(rb"(?m)(?:^|[:,-])(?: |\xc2\xa0)+")
+NO_BREAK_SPACES = re.compile(r"(?m)(?:^|[:,-])[ \xa0]+")
 _PACKAGE = Path(__file__).parents[1]
 # An installed package holds the checkout's configs/ folder under another name.
 BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent / "configs"
@@ -64,19 +65,12 @@ def read_layers(path: Path, descendants: tuple[Path, ...] = ()) -> list[Layer]:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path} is over {MAX_BYTES:,} bytes, too large for a config file.")
     # Text copied from a web page has no-break spaces, which YAML does not count as spaces.
-    plain = NO_BREAK_SPACES.sub(lambda found: found[0].replace(b"\xc2\xa0", b" "), content)
-    return parse_yaml(plain, str(path))
+    text = NO_BREAK_SPACES.sub(lambda found: found[0].replace("\xa0", " "), read_text(path, MAX_BYTES))
+    return parse_yaml(text, str(path))
 
 
-def parse_yaml(content: str | bytes, origin: str) -> dict[str, Any]:
+def parse_yaml(content: str, origin: str) -> dict[str, Any]:
     """YAML with every scalar left as text, repeated sections joined and repeated keys refused."""
     budget = iter(range(MAX_VALUES))  # aliases can make a small file stand for a huge tree
 

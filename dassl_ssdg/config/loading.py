@@ -11,6 +11,7 @@ from dassl_ssdg.config.merging import Merger, slot_named_by
 from dassl_ssdg.config.migration import migrated
 from dassl_ssdg.config.node import Config, make_node
 from dassl_ssdg.errors import InputError
+from dassl_ssdg.formats import MODEL_FILE
 from dassl_ssdg.options import read_value
 from dassl_ssdg.plugins import beside_file, load_plugins
 from dassl_ssdg.registry import TRAINER_REGISTRY, Entry
@@ -36,9 +37,13 @@ class ConfigSources:
 
 def load_config(sources: ConfigSources) -> Config:
     files, overrides = sources.file_layers(), sources.override_layers()
-    plugins = load_plugins(
-        [*sources.plugins, *_named_plugins(files, True), *_named_plugins(overrides, False)]
-    )
+    given = [*sources.plugins, *_named_plugins(overrides, False)]
+    # A run's stored config may name a plug-in where it was before the project moved.
+    moved = {Path(name).name for name in given}
+    named = [
+        name for name in _named_plugins(files, True) if Path(name).name not in moved or Path(name).exists()
+    ]
+    plugins = load_plugins([*sources.plugins, *named, *given])
     overrides.append(Layer.of("The plug-ins", {"PLUGINS": plugins}))
     in_files, trainer = _named_trainer(files), _named_trainer(overrides)
     if in_files and trainer and in_files != trainer:
@@ -124,4 +129,6 @@ def _tidy(flat: dict[str, Any]) -> dict[str, Any]:
             raise InputError(f"{key} must hold {lengths[-1]} values, not {flat[key]}.")
     if flat["DATASET.ROOT"]:
         flat["DATASET.ROOT"] = str(Path(flat["DATASET.ROOT"]).expanduser().resolve())
+    if flat["MODEL.INIT_WEIGHTS"] and Path(flat["MODEL.INIT_WEIGHTS"]).expanduser().is_dir():
+        flat["MODEL.INIT_WEIGHTS"] = str(Path(flat["MODEL.INIT_WEIGHTS"], MODEL_FILE))
     return flat

@@ -10,11 +10,10 @@ from yacs.config import CfgNode
 from dassl_ssdg.config import schema
 from dassl_ssdg.config.layers import flatten
 from dassl_ssdg.errors import breach
+from dassl_ssdg.formats import CONFIG_VERSION
 from dassl_ssdg.registry import Registry
-from dassl_ssdg.seeding import derive_seed
 
 Config: TypeAlias = CfgNode
-FORMAT = 2
 
 
 def make_node(flat: Mapping[str, Any]) -> Config:
@@ -54,13 +53,6 @@ def flat_values(cfg: Config) -> dict[str, Any]:
     }
 
 
-def digest(cfg: Config) -> str:
-    """A short name for what the run computes. Defaults are left out, so that a new key renames no run."""
-    defaults = {key: option.default for key, option in schema.KEYS.items()}
-    values = {key: value for key, value in flat_values(cfg).items() if (key, value) not in defaults.items()}
-    return f"{derive_seed(json.dumps(values, sort_keys=True)):016x}"[-10:]
-
-
 def differences(first: Config, second: Config) -> dict[str, tuple[Any, Any]]:
     """The keys on which two configs compute different things, each with both values."""
     one, other = flat_values(first), flat_values(second)
@@ -70,7 +62,7 @@ def differences(first: Config, second: Config) -> dict[str, tuple[Any, Any]]:
 
 def dump_config(cfg: Config) -> str:
     """YAML that repeats the run. It names no folder, so a repeat cannot land on the original."""
-    tree = {"_FORMAT_": FORMAT} | _plain(cfg)
+    tree = {"_FORMAT_": CONFIG_VERSION} | _plain(cfg)
     del tree["OUTPUT_DIR"]
     return yaml.safe_dump(tree, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110)
 

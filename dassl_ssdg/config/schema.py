@@ -4,7 +4,17 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from dassl_ssdg import registry
-from dassl_ssdg.options import Bounds, Count, Fraction, Natural, NonNegative, Option, Positive
+from dassl_ssdg.options import (
+    BankName,
+    Bounds,
+    Count,
+    Fraction,
+    Location,
+    Natural,
+    NonNegative,
+    Option,
+    Positive,
+)
 from dassl_ssdg.registry import Registry
 
 NONE = "none"
@@ -22,6 +32,9 @@ KEYS = {
     "INPUT.PIXEL_MEAN": Option(list[float], [], "Three values; by default the backbone's own."),
     "INPUT.PIXEL_STD": Option(list[Positive], [], "Three values; by default the backbone's own."),
     "INPUT.TEST_FIT": Option(Literal["crop", "squash"], "crop", "Training images are always squashed."),
+    "INPUT.BIT_DEPTH": Option(
+        Annotated[int, Bounds(8, 16)] | None, None, "The bits used in 16-bit files; by default the sources'."
+    ),
     "DATASET.ROOT": Option(str, "", "The folder that holds the datasets. It is never written to."),
     "DATASET.SOURCE_DOMAINS": Option(list[str], [], "By default, all but the targets."),
     "DATASET.TARGET_DOMAINS": Option(list[str], [], "By default, all but the sources."),
@@ -31,12 +44,16 @@ KEYS = {
         Annotated[float, Bounds(0, 1, exclusive=True)] | None, None, "Label budget: a stratified fraction."
     ),
     "DATASET.CAP_LABELS": Option(bool, False, "Give a class all it has when the budget asks for more."),
+    "DATASET.ALLOW_MISSING_CLASSES": Option(
+        bool, False, "Accept a class with no training label, or none in a validation set that selects."
+    ),
     "DATASET.VAL_PERCENT": Option(Share, 0.1, "Fraction held out if the dataset has no validation set."),
     "DATASET.TEST_PERCENT": Option(Share, 0.2, "Fraction held out if there is no target and no test set."),
     "DATALOADER.TRAIN_X.BATCH_SIZE": Option(BatchSize, 48, "Labelled images per step, over all domains."),
     "DATALOADER.TRAIN_U.BATCH_SIZE": Option(BatchSize | None, None, "Unlabelled ones; by default as many."),
     "DATALOADER.TEST.BATCH_SIZE": Option(Count, 64, "Images per evaluation batch."),
     "DATALOADER.STORE_GB": Option(NonNegative, 20.0, "Disk for decoded images; past it, decode on the fly."),
+    "MODEL.INIT_WEIGHTS": Option(Location, "", "An earlier run, or its model file, to start from."),
     "MODEL.BACKBONE.FROZEN": Option(bool, False, "Keep the backbone's weights and statistics fixed."),
     "MODEL.BACKBONE.DRAWS": Option(
         Annotated[int, Bounds(0, 64)], 4, "Cached draws of each random view when frozen; 0 caches nothing."
@@ -63,7 +80,9 @@ KEYS = {
     "TRAIN.PRINT_FREQ": Option(Count, 10, "Steps between log lines."),
     "TRAINER.TASKS": Option(Literal["auto", "single", "domains", "styles"], "auto", "What a local task is."),
     "TRAINER.STYLED_DOMAINS.BANKS": Option(
-        list[str], ["medical", "artistic"], "A bundled bank or a folder for each domain beside the original."
+        list[BankName],
+        ["medical", "artistic"],
+        "A bundled bank or a folder for each domain beside the original.",
     ),
     "TRAINER.STYLED_DOMAINS.STRENGTH": Option(Fraction, 0.5, "How far those domains are restyled."),
     "TRAINER.AVERAGING": Option(
@@ -79,7 +98,9 @@ KEYS = {
     "TEST.FINAL_MODEL": Option(Literal["last_step", "best_val"], "last_step", "The model that is tested."),
     "TEST.SELECTION_METRIC": Option(Metric, "accuracy", "What best_val and TRAIN.PATIENCE watch."),
     "TEST.FUSION": Option(
-        Literal["auto", "global", "avg", "avg_all", "max", "avg_logits"], "auto", "How the tasks' predictions are joined."
+        Literal["auto", "global", "avg", "avg_all", "max", "avg_logits"],
+        "auto",
+        "How the tasks' predictions are joined.",
     ),
     "TEST.PSEUDO_LABELS": Option(bool, True, "Score the final model's pseudo-labels on the whole pool."),
     "TEST.GROUP_BY": Option(list[str], [], "Metadata columns to score by."),
@@ -100,6 +121,9 @@ BOOKKEEPING_KEYS = (
     "TRAIN.PRINT_FREQ",
     "TRAINER.ALLOW_IDLE",
 )
+# These change how a model is scored, and not its weights. The first two do if validation selects the model.
+VALIDATION_KEYS = ("TEST.FUSION", "INPUT.TEST_FIT")
+TEST_KEYS = (*VALIDATION_KEYS, "TEST.NO_TEST", "TEST.PSEUDO_LABELS", "TEST.GROUP_BY", "TEST.SHIFTS")
 
 
 @dataclass(frozen=True)

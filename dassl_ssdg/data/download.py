@@ -3,6 +3,8 @@
 import shutil
 import tempfile
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from dassl_ssdg.data.records import Dataset
 from dassl_ssdg.errors import InputError, suggest
 from dassl_ssdg.options import match
 from dassl_ssdg.registry import DATASET_REGISTRY
+from dassl_ssdg.seeding import short_digest
 
 TIME_OUT_SECONDS = 60
 DRIVE = "https://drive.google.com/uc?id="
@@ -33,6 +36,8 @@ ARCHIVES = {
     "vlcs": Archive("VLCS", "1r0WL5DDqKfSPp9E3tRENwHaXNs1olLZd", "VLCS", 5, 10729),
     "digits_dg": Archive("DigitsDG", "15V7EsHfCcfbKgsDmzQKj_DfXt_XYp_P7", "digits_dg", 10, 24000),
 }
+# StyleMatch's draws of the labelled images, by the benchmark that they belong to.
+SPLITS = {"pacs": "1PSliZDI9D-_Wrr3tfRzGVtN2cpM1892p", "office_home": "1hASLWAfkf4qj-WXU5cx9uw9rQDsDvSyO"}
 BY_HAND = {
     "mini_domainnet": (
         "Unpack the cleaned clipart, painting, real and sketch images from http://ai.bu.edu/M3SDA/ and the "
@@ -44,43 +49,70 @@ BY_HAND = {
 
 def fetch_dataset(name: str, root: Path, source: str = "") -> str:
     """`source` is another address of the archive, or a downloaded file. Returns what it found."""
-    known = match(name, [*ARCHIVES, *BY_HAND])
+    names = [*ARCHIVES, *(f"{each}_splits" for each in SPLITS), *BY_HAND]
+    known = match(name, names)
     if known is None:
-        raise InputError(f"Unknown dataset '{name}'. {suggest(name, [*ARCHIVES, *BY_HAND])}")
+        raise InputError(f"Unknown dataset '{name}'. {suggest(name, names)}")
     if known in BY_HAND:
         raise InputError(
             f"{known} must be fetched by hand. {BY_HAND[known].format(root=root)}; see datasets/README.md."
         )
+    if known not in ARCHIVES:
+        return _fetch_splits(known.removesuffix("_splits"), root, source)
     archive = ARCHIVES[known]
-    if (root / archive.folder).exists():
-        return f"{root / archive.folder} is already there: {_check(archive, root)}"
-    source = source or DRIVE + archive.drive_id
+    home = root / archive.folder
+    offer = f"\n`dassl-ssdg data get {known}_splits` adds the published label splits." * (known in SPLITS)
+    if home.exists():
+        return f"{home} is already there: {_check(archive, root)}{offer}"
+    with _unpacked(source, archive.drive_id, root, home) as files:
+        counts = _check(archive, files)
+        (files / archive.folder).rename(home)
+    return f"Unpacked {home}: {counts}{offer}"
+
+
+def _fetch_splits(name: str, root: Path, source: str) -> str:
+    home = root / ARCHIVES[name].folder / "splits_ssdg"
+    if not home.parent.is_dir():
+        raise InputError(f"There is no folder {home.parent}. Run `dassl-ssdg data get {name}` first.")
+    with _unpacked(source, SPLITS[name], root, home) as files:
+        found = [path for path in files.rglob("*_nlab*_seed*.json") if not path.name.startswith(".")]
+        if not found:
+            raise InputError("it holds no file named like photo_nlab210_seed1.json.")
+        new = [path for path in found if not (home / path.name).exists()]
+        home.mkdir(exist_ok=True)
+        for path in new:
+            path.rename(home / path.name)
+    return f"Added {len(new)} split files to {home}, and left {len(found) - len(new)} that were there."
+
+
+@contextmanager
+def _unpacked(source: str, drive_id: str, root: Path, home: Path) -> Iterator[Path]:
+    """A scratch folder with the archive's files."""
+    source = source or DRIVE + drive_id
     try:
         root.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=f".{known}-", dir=root) as name:
+        with tempfile.TemporaryDirectory(prefix=".unpacking-", dir=root) as name:
             scratch = Path(name)
-            _unpack(
-                _download(source, scratch / "archive.zip") if "://" in source else Path(source),
-                scratch / "files",
-            )
-            counts = _check(archive, scratch / "files")
-            (scratch / "files" / archive.folder).rename(root / archive.folder)
+            _unpack(_download(source, root, scratch) if "://" in source else Path(source), scratch / "files")
+            yield scratch / "files"
     except (OSError, zipfile.BadZipFile, InputError) as error:
         raise InputError(
-            f"Could not get {known} from {source}: {error}\nDownload {DRIVE}{archive.drive_id} in a "
-            f"browser. Then pass the file as --from, or unpack it so that {root / archive.folder} exists."
+            f"Could not get {source}: {error}\nA download that was cut goes on with the same command. Or "
+            f"download {DRIVE}{drive_id} in a browser. Then pass the file as --from, or unpack it so that "
+            f"{home} exists."
         ) from error
-    return f"Unpacked {root / archive.folder}: {counts}"
 
 
-def _download(address: str, path: Path) -> Path:
+def _download(address: str, root: Path, scratch: Path) -> Path:
+    """Until it is whole, the file waits under `root`, by a name that the next attempt finds."""
     import gdown
 
+    path = root / f".download-{short_digest(address)}.zip"
     try:
-        gdown.download(address, str(path), use_cookies=False, timeout=TIME_OUT_SECONDS)
+        gdown.download(address, str(path), use_cookies=False, resume=True, timeout=TIME_OUT_SECONDS)
     except gdown.exceptions.DownloadError as error:
         raise InputError(str(error)) from error
-    return path
+    return path.rename(scratch / "archive.zip")
 
 
 def _unpack(path: Path, folder: Path) -> None:

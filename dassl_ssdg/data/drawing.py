@@ -4,6 +4,7 @@ Records are ranked by a hash of the seed and their name. No generator is involve
 depend on the order of the records, on other draws or on a library's version.
 """
 
+import heapq
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -70,7 +71,7 @@ def hold_out(records: Sequence[Record], share: float, seed: int, purpose: str) -
             for cell, count in counts.items()
         )
         if nearer > 0 and all(taken[cell] + count < sizes[cell] for cell, count in counts.items()):
-            taken += counts
+            taken.update(counts)
             held += group
     return held
 
@@ -130,8 +131,16 @@ def _apportion(total: int, sizes: dict[Key, int], least: int) -> dict[Key, int]:
     """The method of largest remainders, with a floor."""
     scale = total / sum(sizes.values())
     shares = {key: max(least, int(size * scale)) for key, size in sizes.items()}
-    while surplus := sum(shares.values()) - total:
-        step = -1 if surplus > 0 else 1
-        movable = (key for key in shares if least <= shares[key] + step <= sizes[key])
-        shares[max(movable, key=lambda key: step * (sizes[key] * scale - shares[key]))] += step
+    surplus = sum(shares.values()) - total
+    step = -1 if surplus > 0 else 1
+
+    def bid(place: int, key: Key) -> tuple[float, int, Key]:
+        return step * (shares[key] - sizes[key] * scale), place, key
+
+    bids = sorted(bid(*each) for each in enumerate(shares))
+    while surplus:
+        _, place, key = heapq.heappop(bids)
+        if least <= shares[key] + step <= sizes[key]:
+            shares[key], surplus = shares[key] + step, surplus + step
+            heapq.heappush(bids, bid(place, key))
     return shares

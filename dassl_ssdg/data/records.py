@@ -58,3 +58,9 @@ class Dataset:
     default_target: str = ""
     published_splits: Path | None = None
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def scorable_domains(self) -> list[str]:
+        """Those that can be a target, since they have labels."""
+        labeled = {record.domain for record in self.records if record.label != NO_LABEL}
+        return [domain for domain in self.domains if domain in labeled]

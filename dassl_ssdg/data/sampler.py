@@ -20,7 +20,7 @@ class DomainSampler:
 
     def __init__(self, domains: Tensor, batch_size: int, seed: int) -> None:
         self.seed = seed
-        self.members = [(domains == domain).nonzero()[:, 0] for domain in domains.unique()]
+        self.members = domains.argsort(stable=True).split(domains.unique(return_counts=True)[1].tolist())
         count = len(self.members)
         if batch_size < 2 * count:
             raise InputError(

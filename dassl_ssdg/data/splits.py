@@ -10,12 +10,14 @@ from functools import cached_property
 from typing import Any
 
 from dassl_ssdg.data.drawing import Budget, draw_labeled, hold_out
-from dassl_ssdg.data.readers.layout import read_text
 from dassl_ssdg.data.records import NO_LABEL, Dataset, Record
 from dassl_ssdg.errors import InputError, suggest
+from dassl_ssdg.files import read_text
+from dassl_ssdg.formats import SPLIT_VERSION
 from dassl_ssdg.options import match
 
-FORMAT = 1
+LENDING_RATIO = 4
+MAX_SHARED = 0.1  # of the source images; past it, the domains more likely number their patients each from 1
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,18 @@ class Split:
 
     @cached_property
     def pool(self) -> list[Record]:
-        """The images to pseudo-label. A fully labelled domain lends its labelled ones."""
-        covered = {record.domain for record in self.unlabeled}
-        return self.unlabeled + [record for record in self.labeled if record.domain not in covered]
+        """The images to pseudo-label, by domain.
+
+        A domain that is nearly all labelled lends its labelled images, or the few others would fill its share
+        of every batch.
+        """
+        labeled, unlabeled = (
+            Counter(each.domain for each in part) for part in (self.labeled, self.unlabeled)
+        )
+        lent = [
+            each for each in self.labeled if labeled[each.domain] > LENDING_RATIO * unlabeled[each.domain]
+        ]
+        return self.unlabeled + lent
 
     @cached_property
     def fingerprint(self) -> str:
@@ -71,7 +82,7 @@ class Split:
 
     def document(self) -> dict[str, Any]:
         paths = {name: [record.path for record in records] for name, records in self.sets.items()}
-        return {"format": FORMAT, "inputs": asdict(self.inputs)} | self.summary() | paths
+        return {"format": SPLIT_VERSION, "inputs": asdict(self.inputs)} | self.summary() | paths
 
 
 def make_split(dataset: Dataset, inputs: SplitInputs) -> Split:
@@ -81,18 +92,25 @@ def make_split(dataset: Dataset, inputs: SplitInputs) -> Split:
         raise InputError(f"The dataset lists {repeated[0]} twice, so it could be on two sides of a split.")
     sources, targets = choose_domains(dataset, inputs.sources, inputs.targets)
     inputs = replace(inputs, sources=sources, targets=targets)
-    in_sources = [record for record in dataset.records if record.domain in sources]
+    source_names, target_names = set(sources), set(targets)
+    in_sources = [record for record in dataset.records if record.domain in source_names]
+    in_targets = [record for record in dataset.records if record.domain in target_names]
+    shared = _of_the_targets_groups(in_sources, in_targets)
+    in_sources = _without(in_sources, shared)
     train, val, test = (
         [each for each in in_sources if each.portion == name] for name in ("train", "val", "test")
     )
     unknown = [record for record in train if record.label == NO_LABEL]
+    unscored = [record for record in val + test + in_targets if record.label == NO_LABEL]
     train, val, test = ([each for each in part if each.label != NO_LABEL] for part in (train, val, test))
+    unused_test = test if targets else []
 
     test_origin = "official test set"
     if targets:
         test_origin = "target domains"
-        test = [each for each in dataset.records if each.domain in targets]
-        test = [each for each in test if each.portion in dataset.target_portions and each.label != NO_LABEL]
+        test = [
+            each for each in in_targets if each.portion in dataset.target_portions and each.label != NO_LABEL
+        ]
     elif not test:
         test_origin = "held-out share of the sources"
         test = hold_out(train, inputs.test_share, inputs.seed, "test")
@@ -100,8 +118,8 @@ def make_split(dataset: Dataset, inputs: SplitInputs) -> Split:
     val = val or hold_out(train, inputs.val_share, inputs.seed, "val")
     train = _without(train, val)
     # Unlabelled images of a patient who was drawn for validation or testing can serve on neither side.
-    drawn = {
-        each.group for each in val + test if each.group and each.portion == "train" and each.domain in sources
+    drawn = {each.group for each in val + test if each.portion == "train" and each.domain in source_names} - {
+        ""
     }
     set_aside = [each for each in unknown if each.group in drawn]
     unknown = _without(unknown, set_aside)
@@ -117,7 +135,13 @@ def make_split(dataset: Dataset, inputs: SplitInputs) -> Split:
         raise InputError("No training image has a label. Label at least one image of each class.")
     sets = (labeled, _without(train, labeled) + unknown, val, test)
     labeled, unlabeled, val, test = (sorted(each, key=lambda one: (one.domain, one.path)) for each in sets)
-    notes = [f"Set aside {len(set_aside)} unlabelled images of held-out groups."] if set_aside else []
+    left_out = {
+        "source images of groups that a target domain has too": shared,
+        "unlabelled images of held-out groups": set_aside,
+        "unlabelled images marked for validation or testing, or in a target domain": unscored,
+        "source images marked for testing, since the target domains are the test set": unused_test,
+    }
+    notes = [f"Set aside {len(records):,} {what}." for what, records in left_out.items() if records]
     return Split(inputs, labeled, unlabeled, val, test, label_origin, test_origin, notes)
 
 
@@ -127,12 +151,11 @@ def choose_domains(
     """Both lists in the dataset's spelling and order. One that is left out is the rest of the domains."""
 
     def spelled(names: Iterable[str]) -> list[str]:
-        for name in names:
-            if match(name, dataset.domains) is None:
-                raise InputError(f"Unknown domain '{name}'. {suggest(name, dataset.domains)}")
-        return [
-            each for each in dataset.domains if any(match(name, dataset.domains) == each for name in names)
-        ]
+        found = {name: match(name, dataset.domains) for name in names}
+        for name in (name for name, spelling in found.items() if spelling is None):
+            raise InputError(f"Unknown domain '{name}'. {suggest(name, dataset.domains)}")
+        chosen = set(found.values())
+        return [each for each in dataset.domains if each in chosen]
 
     sources, targets = spelled(sources), spelled(targets)
     if both := set(sources) & set(targets):
@@ -153,6 +176,19 @@ def choose_domains(
 def _without(records: Iterable[Record], removed: Iterable[Record]) -> list[Record]:
     paths = {record.path for record in removed}
     return [record for record in records if record.path not in paths]
+
+
+def _of_the_targets_groups(in_sources: list[Record], in_targets: list[Record]) -> list[Record]:
+    """A patient who was seen at two clinics stays in the target's."""
+    groups = {record.group for record in in_targets} - {""}
+    shared = [record for record in in_sources if record.group in groups]
+    if len(shared) > MAX_SHARED * len(in_sources):
+        raise InputError(
+            f"{len(shared):,} of {len(in_sources):,} source images share a group with the target, such as "
+            f"'{shared[0].group}' of {shared[0].path}, which would inflate the scores. If each domain has "
+            "its own numbers, put the domain's name before them. Otherwise keep each group in one domain."
+        )
+    return shared
 
 
 def _check_groups(sides: dict[str, list[Record]]) -> None:
@@ -199,5 +235,5 @@ def _published_labels(
         return None
     labeled = [record for record in train if record.path in labels]
     if wrong := [record.path for record in labeled if labels[record.path] not in (record.label, None)]:
-        raise InputError(f"{path} and the dataset's lists disagree on the class of {wrong[0]}. Mend one.")
+        raise InputError(f"{path} and the dataset's lists disagree on the class of {wrong[0]}. Fix one.")
     return labeled, f"{path.parent.name}/{path.name}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from torch import nn
@@ -12,9 +13,9 @@ from dassl_ssdg.augmenters.views import Views
 from dassl_ssdg.config import Config, changed, schema, switched_on
 from dassl_ssdg.engine.dead_settings import refuse_dead_settings
 from dassl_ssdg.engine.run_data import RunData
-from dassl_ssdg.engine.weights import selects_by_validation
 from dassl_ssdg.errors import InputError
 from dassl_ssdg.modeling.building import build_network, build_seeded
+from dassl_ssdg.modeling.initial_weights import start_from
 from dassl_ssdg.modeling.network import Network
 from dassl_ssdg.modeling.tasks import Tasks
 from dassl_ssdg.part import SharedState
@@ -25,7 +26,7 @@ from dassl_ssdg.trainers.base import Trainer
 def build_trainer(data: RunData, initial_weights: bool = True) -> Trainer:
     """The trainer of `data.cfg`, on the CPU. It opens no image, and refuses what has no meaning."""
     cfg = data.cfg
-    _check_protocol(cfg, bool(data.split.val))
+    _check_frozen_norm(cfg)
     tasks = choose_tasks(cfg, data.sources)
     facts: dict[str, Any] = {
         "num_classes": len(data.dataset.classes),
@@ -36,7 +37,10 @@ def build_trainer(data: RunData, initial_weights: bool = True) -> Trainer:
         "tasks": tasks,
         "shared": SharedState(),
     }
-    network = build_network(cfg, facts, initial_weights)
+    start = cfg.MODEL.INIT_WEIGHTS if initial_weights else ""
+    network = build_network(cfg, facts, initial_weights and not start)
+    if start:
+        start_from(Path(start).expanduser(), network, data.dataset.classes)
     facts |= {"feature_dim": network.backbone.feature_dim, "stage_count": len(network.backbone.stages)}
     facts |= {"network": network, "make_network": partial(_plain_network, cfg, initial_weights)}
     built: dict[str, nn.Module] = {}
@@ -113,12 +117,7 @@ def _build_views(cfg: Config, facts: Mapping[str, Any]) -> Views:
     )
 
 
-def _check_protocol(cfg: Config, has_validation: bool) -> None:
-    if not has_validation and selects_by_validation(cfg):
-        raise InputError(
-            "best_val, best_last_ema and TRAIN.PATIENCE need a validation set, and the test set never "
-            "stands in for one. Raise DATASET.VAL_PERCENT, or test the last model with no patience."
-        )
+def _check_frozen_norm(cfg: Config) -> None:
     if cfg.MODEL.BACKBONE.FROZEN and getattr(
         registry.NORM_REGISTRY.get(cfg.MODEL.NORM.NAME).factory, "per_task", False
     ):

@@ -1,6 +1,7 @@
 """Lets a trainer's views come from the feature cache, wherever no part needs the backbone itself."""
 
 import json
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 from dassl_ssdg.augmenters.restyle import Restyle
 from dassl_ssdg.data.batch import Sample
 from dassl_ssdg.engine.feature_cache import CachedFeatures, Draw, FeatureCache
-from dassl_ssdg.engine.fingerprint import code_digest, weights_digest
+from dassl_ssdg.engine.fingerprint import layers_digest, weights_digest
 from dassl_ssdg.part import named_parts
 from dassl_ssdg.trainers.base import Trainer
 from dassl_ssdg.trainers.composed import ComposedTrainer
@@ -54,7 +55,7 @@ class CachedViews:
 
     def _draws(self, name: str, style: int) -> list[Draw | None]:
         trainer_node = self.data.cfg.TRAINER
-        steps: list[tuple[object, nn.Module]] = [
+        steps: list[tuple[Mapping[str, object], nn.Module]] = [
             (node, augmenter)
             for node, augmenter in zip(trainer_node.VIEWS[name], self.views.chains[name].values())
             if not (isinstance(augmenter, Restyle) and augmenter.engine is None)
@@ -64,8 +65,10 @@ class CachedViews:
         if not steps:
             return [None]
         restyles = any(getattr(part, "engine", None) for _, part in steps)
-        described = [(node, code_digest(part), weights_digest(part)) for node, part in steps]
-        engine = trainer_node.STYLE_ENGINE if restyles else None
+        described = [
+            (_without_places(node), layers_digest(part), weights_digest(part)) for node, part in steps
+        ]
+        engine = _without_places(trainer_node.STYLE_ENGINE) if restyles else None
         description = json.dumps([name, style, described, engine], sort_keys=True)
         augment = partial(self.views.alone, name, style)
         return [
@@ -81,3 +84,8 @@ class CachedViews:
             rows = chosen.numpy() == number
             features[rows] = self.cache.of(images, draw).on_host(positions[rows])
         return torch.from_numpy(features).to(self.data.device, non_blocking=True)
+
+
+def _without_places(node: Mapping[str, object]) -> dict[str, object]:
+    """Styles and an engine's weights count through the part's tensors, wherever their files lie."""
+    return {key: value for key, value in node.items() if key not in ("SOURCE", "BANKS", "WEIGHTS_DIR")}

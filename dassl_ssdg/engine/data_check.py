@@ -1,23 +1,27 @@
-"""What `data check` finds: counts, the split, broken images and identical ones."""
+"""What `data check` finds: counts, the split, broken images, copies, and whatever training would refuse."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
+import numpy as np
 from tabulate import tabulate
-from tqdm import tqdm
 
-from dassl_ssdg.config import Config
-from dassl_ssdg.data.images import Geometry, decode_image
+from dassl_ssdg.config import Config, changed
+from dassl_ssdg.data.catalog import map_files
+from dassl_ssdg.data.copies import THUMBNAIL, near_copies
+from dassl_ssdg.data.images import Picture, decode_image, least_bit_depth
 from dassl_ssdg.data.records import NO_LABEL, Dataset, Record
-from dassl_ssdg.data.splits import Split, make_split
-from dassl_ssdg.engine.run_data import read_dataset, split_inputs
+from dassl_ssdg.data.source import DataSource
+from dassl_ssdg.data.splits import Split
+from dassl_ssdg.engine.run_data import RunData, open_source
+from dassl_ssdg.engine.soundness import check_soundness, check_split
 from dassl_ssdg.errors import InputError
 
 MAX_LISTED = 20
-CHUNK = 1024
 SIDES = {"labeled": "training", "unlabeled": "training", "val": "validation", "test": "test"}
+Copies = list[list[Record]]
 
 
 @dataclass(frozen=True)
@@ -28,40 +32,63 @@ class Findings:
 
 def check_data(cfg: Config) -> Findings:
     """Reads every image, and goes on past faults so that one pass shows them all."""
-    dataset = read_dataset(cfg)
-    blocks = [_class_counts(dataset), *dataset.notes]
-    faults: dict[str, list[str]] = {}
+    source = open_source(cfg)
+    dataset = source.dataset
+    broken, identical, similar = _decode_all(source)
+    blocks, notes, refusals = [_class_counts(dataset)], list(dataset.notes), []
     sides: dict[str, str] = {}
-    try:
-        split = make_split(dataset, split_inputs(cfg))
-        blocks.append(_split_counts(split, dataset.domains))
-        sides = {record.path: SIDES[name] for name, records in split.sets.items() for record in records}
-    except InputError as error:
-        faults["No split can be drawn"] = [str(error)]
-    copies, faults["Broken images"] = _decode_all(dataset)
-
-    def listed(records: Sequence[Record], names: Sequence[str]) -> list[str]:
-        shown = [f"{record.path} ({name})" for record, name in zip(records, names) if name]
-        return [", ".join(shown[:MAX_LISTED])] if len(set(names) - {""}) > 1 else []
-
+    for targets in _targets_to_try(cfg, dataset):
+        try:
+            data = RunData(changed(cfg, {"DATASET.TARGET_DOMAINS": targets}), source)
+            is_first = not sides
+            if is_first:
+                blocks.append(_split_counts(data.split, dataset.domains))
+                sides = {each.path: SIDES[name] for name, part in data.split.sets.items() for each in part}
+            found = check_split(data) if broken else check_soundness(data).notes
+            notes = found if is_first else notes
+        except InputError as error:
+            refusals.append(f"With the target {', '.join(targets)}: {error}" if targets else str(error))
     classes = dict(enumerate(dataset.classes))
-    identical = {
-        "Identical images under two labels": [
-            line for each in copies for line in listed(each, [classes.get(one.label, "") for one in each])
-        ],
-        "Identical images on two sides of the split": [
-            line for each in copies for line in listed(each, [sides.get(one.path, "") for one in each])
-        ],
-    }
-    for title, lines in (faults | identical).items():
+    faults = {"Training would refuse": refusals, "Broken images": broken}
+    copies = {}
+    for kind, sets in {"Identical images": identical, "Re-saved or resized copies": similar}.items():
+        copies[f"{kind} under two labels"] = _unlike(sets, lambda each: classes.get(each.label, ""))
+        # Another seed or target may part any two that are not tied to each other.
+        untied = [
+            each
+            for each in sets
+            if len({(one.group or one.path, one.domain, one.portion) for one in each}) > 1
+        ]
+        copies[f"{kind} that a split may part"] = [
+            ", ".join(f"{one.path} ({sides.get(one.path, 'unused')})" for one in each[:MAX_LISTED])
+            for each in untied
+        ]
+    blocks += ["\n".join(notes)] if notes else []
+    for title, lines in (faults | copies).items():
         more = [f"and {len(lines) - MAX_LISTED} more"] if lines[MAX_LISTED:] else []
         blocks += [f"{title} ({len(lines)}):\n  " + "\n  ".join(lines[:MAX_LISTED] + more)] if lines else []
     # A benchmark's duplicates are part of its protocol.
-    count = sum(map(len, (faults if dataset.is_benchmark else faults | identical).values()))
-    blocks.append(
-        f"{count} faults to mend." if count else f"All {len(dataset.records):,} images can be used."
-    )
+    count = sum(map(len, (faults if dataset.is_benchmark else faults | copies).values()))
+    blocks.append(f"{count} faults to fix." if count else f"All {len(dataset.records):,} images can be used.")
     return Findings("\n\n".join(blocks), count)
+
+
+def _targets_to_try(cfg: Config, dataset: Dataset) -> Iterator[list[str]]:
+    """Those that `train` would take, and then those that `ablate` would."""
+    is_open = not (cfg.DATASET.SOURCE_DOMAINS or cfg.DATASET.TARGET_DOMAINS)
+    if not (is_open and dataset.needs_target):
+        yield list(cfg.DATASET.TARGET_DOMAINS)
+    if is_open and dataset.domains[1:]:
+        yield from ([domain] for domain in dataset.scorable_domains)
+
+
+def _unlike(sets: Copies, name_of: Callable[[Record], str]) -> list[str]:
+    named = ([(record.path, name_of(record)) for record in each if name_of(record)] for each in sets)
+    return [
+        ", ".join(f"{path} ({name})" for path, name in each[:MAX_LISTED])
+        for each in named
+        if len({name for _, name in each}) > 1
+    ]
 
 
 def _class_counts(dataset: Dataset) -> str:
@@ -77,29 +104,29 @@ def _split_counts(split: Split, domains: Sequence[str]) -> str:
     heading = (
         f"The split of seed {split.inputs.seed} (labels: {split.label_origin}; test: {split.test_origin})"
     )
-    return "\n".join([heading, tabulate(rows, ["set", *domains]), *split.notes])
+    return "\n".join([heading, tabulate(rows, ["set", *domains])])
 
 
-def _decode_all(dataset: Dataset) -> tuple[list[list[Record]], list[str]]:
-    """The sets of identical images, and what is wrong with each broken one."""
+def _decode_all(source: DataSource) -> tuple[list[str], Copies, Copies]:
+    """What is wrong with each broken image, the sets of identical ones, and the pairs of near copies."""
+    records = source.dataset.records
+    paths = [record.path for record in records]
+    geometry = replace(THUMBNAIL, bit_depth=least_bit_depth(source.catalog.peaks(paths)))
 
-    def digest(record: Record) -> str | InputError:
+    def decode(file: Path) -> tuple[np.ndarray | None, Picture] | str:
         try:
-            return decode_image(dataset.folder / record.path, Geometry(1, 1, "squash"))[1]
+            return decode_image(file, geometry)
         except InputError as error:
-            return InputError(str(error))  # without its traceback, which would keep the pixels alive
+            return str(error)
 
-    by_digest, broken = defaultdict(list), []
-    records = dataset.records
-    with (
-        ThreadPoolExecutor(4) as threads,
-        tqdm(total=len(records), unit="image", disable=None, leave=False) as bar,
-    ):
-        for chunk in (records[start : start + CHUNK] for start in range(0, len(records), CHUNK)):
-            for record, found in zip(chunk, threads.map(digest, chunk)):
-                if isinstance(found, InputError):
-                    broken.append(str(found))
-                else:
-                    by_digest[found].append(record)
-            bar.update(len(chunk))
-    return [each for each in by_digest.values() if each[1:]], broken
+    broken, by_digest, thumbnails, pictures = [], defaultdict(list), {}, {}
+    for record, found in zip(records, map_files(decode, [source.dataset.folder / path for path in paths])):
+        if isinstance(found, str):
+            broken.append(found)
+        else:
+            by_digest[found[1].digest].append(record)
+            thumbnails[found[1].digest], pictures[record.path] = np.asarray(found[0]), found[1]
+    source.catalog.remember(pictures)
+    sets = list(by_digest.values())
+    similar = [[sets[one][0], sets[other][0]] for one, other in near_copies(list(thumbnails.values()))]
+    return broken, [each for each in sets if each[1:]], similar

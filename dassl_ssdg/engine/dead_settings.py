@@ -6,7 +6,7 @@ from torch import nn
 
 from dassl_ssdg.config import Config, flat_values, schema
 from dassl_ssdg.config.loading import recipe_config
-from dassl_ssdg.engine.weights import selects_by_validation
+from dassl_ssdg.engine.selection import selects_by_validation
 from dassl_ssdg.errors import InputError
 from dassl_ssdg.trainers.base import Trainer
 

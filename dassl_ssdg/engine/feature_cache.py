@@ -17,14 +17,14 @@ from tqdm import tqdm
 
 from dassl_ssdg.data.cache import cache_folder
 from dassl_ssdg.data.feature_store import FeatureStore
-from dassl_ssdg.data.store import Images, store_name
-from dassl_ssdg.engine.fingerprint import code_digest, weights_digest
+from dassl_ssdg.data.store import Images
+from dassl_ssdg.engine.fingerprint import layers_digest, weights_digest
 from dassl_ssdg.engine.run_data import RunData
+from dassl_ssdg.formats import COMPUTATION_VERSION
 from dassl_ssdg.modeling.network import Network
 from dassl_ssdg.modeling.tasks import Block, View
 from dassl_ssdg.seeding import derive_seed
 
-VERSION = 1  # raise it when a built-in augmenter or backbone changes what it computes
 BATCH_PIXELS = {"cpu": 16 * 224 * 224, "cuda": 128 * 224 * 224}
 MAX_BATCH = 128
 
@@ -55,17 +55,17 @@ class FeatureCache:
         options = {key: value for key, value in self.data.cfg.MODEL.BACKBONE.items() if key not in unread}
         normalisation = [self.network.mean.tolist(), self.network.std.tolist()]
         return json.dumps(
-            [self.weights, code_digest(self.network.backbone), options, normalisation], sort_keys=True
+            [self.weights, layers_digest(self.network.backbone), options, normalisation], sort_keys=True
         )
 
     def of(self, images: Images, draw: Draw | None = None) -> "CachedFeatures":
         """With no draw, the un-augmented images' features, in float32 like all evaluation."""
         if (images, draw) not in self._opened:
             recipe = (draw.description, draw.number, self.network.mixed_precision) if draw else ()
-            key = derive_seed(VERSION, self.key, images.geometry, images.device.type, *recipe)
-            folder = cache_folder() / "features" / store_name(self.data.dataset.folder)
+            key = derive_seed(COMPUTATION_VERSION, self.key, images.geometry, images.device.type, *recipe)
+            folder = cache_folder() / "features" / f"{key:016x}"
             width = self.network.backbone.feature_dim
-            store = FeatureStore(folder / f"{key:016x}-{width}.bin", width)
+            store = FeatureStore(folder / f"{width}.bin", width)
             self._opened[images, draw] = CachedFeatures(images, store, self.network, draw)
         return self._opened[images, draw]
 
@@ -81,8 +81,8 @@ class CachedFeatures(Images):
         return torch.from_numpy(self.on_host(positions.numpy())).to(self.device, non_blocking=True)
 
     def on_host(self, positions: np.ndarray) -> np.ndarray:
-        rows = self._rows[positions]  # before `features` is read, since it fills the store
-        return np.asarray(self.store.features[rows])
+        features, rows = self._filled
+        return np.asarray(features[rows[positions]])
 
     def missing(self) -> list[int]:
         """A position for each picture that has no feature yet."""
@@ -105,9 +105,11 @@ class CachedFeatures(Images):
                 batch = []
 
     @cached_property
-    def _rows(self) -> np.ndarray:
-        self.fill()
-        return np.array([self.store.rows[digest] for digest in self.digests])
+    def _filled(self) -> tuple[np.ndarray, np.ndarray]:
+        """The store's features with each image's row. Both stay valid if the store is deleted later."""
+        while self.missing():  # more than once if it is deleted meanwhile
+            self.fill()
+        return self.store.features, np.array([self.store.rows[digest] for digest in self.digests])
 
     @torch.no_grad()
     def _compute(self, positions: Sequence[int], size: int) -> np.ndarray:

@@ -1,46 +1,36 @@
-"""A run's folder: who may write to it, and the files that make a run resumable."""
+"""A run's folder: its files, and who may write to it."""
 
 import json
-import pickle
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import torch
 from filelock import BaseFileLock, FileLock, Timeout
 
-from dassl_ssdg.config import Config, differences, digest, dump_config, restore_config
-from dassl_ssdg.data.readers.layout import read_text
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.files import atomic_path, read_json, write_json, write_text
+from dassl_ssdg import formats
+from dassl_ssdg.config import Config, dump_config, restore_config
+from dassl_ssdg.data.splits import Split
+from dassl_ssdg.engine.identity import Identity, training_settings
+from dassl_ssdg.errors import InputError, some_of
+from dassl_ssdg.files import is_unedited, read_json, read_text, write_json, write_output, write_text
+from dassl_ssdg.modeling.model_file import is_whole
 
-CHECKPOINT_FORMAT = 1
 Result = dict[str, Any]
-
-
-def run_name(cfg: Config) -> str:
-    words = [cfg.DATASET.NAME, cfg.TRAINER.NAME, *cfg.DATASET.TARGET_DOMAINS[:3], f"seed{cfg.SEED}"]
-    return "-".join([*(re.sub(r"\W+", "_", word.lower())[:24] for word in words), digest(cfg)])
+ELSEWHERE = "Choose another --output-dir."
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.config, self.split = path / "config.yaml", path / "split.json"
-        self.log, self.metrics, self.tensorboard = (
-            path / "log.txt",
-            path / "metrics.jsonl",
-            path / "tensorboard",
-        )
-        self.checkpoint, self.model = path / "checkpoint.pt", path / "model.safetensors"
-        self.predictions, self.result = path / "predictions.csv", path / "result.json"
-        self.features = path / "features.npz"
+    """A study's runs keep their frozen backbones in one folder, `backbones`."""
 
-    @classmethod
-    def of(cls, cfg: Config) -> "RunFolder":
-        return cls(Path(cfg.OUTPUT_DIR).expanduser() if cfg.OUTPUT_DIR else Path("output") / run_name(cfg))
+    def __init__(self, path: Path, backbones: Path | None = None) -> None:
+        self.path, self.backbones = path, backbones
+        self.config, self.split = path / formats.CONFIG_FILE, path / formats.SPLIT_FILE
+        self.identity, self.checkpoint = path / formats.IDENTITY_FILE, path / formats.CHECKPOINT_FILE
+        self.model, self.parts = path / formats.MODEL_FILE, path / formats.PARTS_FILE
+        self.result, self.features = path / formats.RESULT_FILE, path / formats.FEATURES_FILE
+        self.log, self.metrics = path / "log.txt", path / "metrics.jsonl"
+        self.tensorboard, self.predictions = path / "tensorboard", path / "predictions.csv"
 
     def epoch_model(self, epoch: int) -> Path:
         return self.path / f"model-epoch-{epoch}.safetensors"
@@ -48,41 +38,68 @@ class RunFolder:
     def lock(self) -> BaseFileLock:
         return FileLock(self.path / ".lock")
 
-    def stored_config(self) -> Config:
-        return restore_config(read_text(self.config), str(self.config))
+    @property
+    def is_trained(self) -> bool:
+        return is_whole(self.model)
 
-    def check(self, cfg: Config, fingerprint: str) -> None:
+    def stored_identity(self) -> Identity | None:
+        """None for a new folder, and for a run of version 0.1.0, whose inputs cannot be verified."""
+        if not self.identity.exists():
+            return None
+        content = read_json(self.identity)
+        formats.read_version(content.pop("format", None), formats.IDENTITY_VERSION, self.identity)
+        try:
+            return Identity(**content)
+        except TypeError as error:
+            raise InputError(f"{self.identity} is damaged. Restore it. {ELSEWHERE}") from error
+
+    def check(self, identity: Identity, split: Split) -> None:
         """Refuses a folder that holds anything but this very run."""
-        if not self.config.exists():
-            ours = (
-                self.split,
-                self.log,
-                self.metrics,
-                self.checkpoint,
-                self.model,
-                self.predictions,
-                self.result,
-            )
-            if taken := [path.name for path in ours if path.exists()]:
-                raise InputError(
-                    f"{self.path} holds a {taken[0]} of something else. Choose another --output-dir."
-                )
+        if stored := self.stored_identity():
+            settings, changed = stored.settings, identity.changed_inputs(stored)
+        elif self.split.exists() and self.config.exists():
+            settings = training_settings(restore_config(read_text(self.config), str(self.config)))
+            changed = ["the dataset"] * (read_json(self.split).get("fingerprint") != split.fingerprint)
+        else:
+            self.refuse_foreign_files()
             return
-        if unlike := differences(self.stored_config(), cfg):
-            listed = "; ".join(
-                f"{key} is {old} there and {new} here" for key, (old, new) in list(unlike.items())[:4]
-            )
+        if unlike := identity.other_settings(settings):
             raise InputError(
-                f"{self.path} holds a run with another config: {listed}. Choose another --output-dir."
+                f"{self.path} holds a run with another config: {unlike}. {ELSEWHERE} "
+                "To go on with that run as it was, pass only --resume."
             )
-        if self.split.exists() and read_json(self.split).get("fingerprint") != fingerprint:
+        if changed:
             raise InputError(
-                f"The dataset has changed since the run in {self.path}. Choose another --output-dir."
+                f"Since the run in {self.path} began, {some_of(changed)} changed. Undo that, or train anew. "
+                f"{ELSEWHERE}"
             )
+
+    def refuse_foreign_files(self) -> None:
+        """For a folder that holds no run yet."""
+        stored = [
+            self.config,
+            self.split,
+            self.checkpoint,
+            self.model,
+            self.parts,
+            self.result,
+            self.features,
+        ]
+        names = [*stored, self.log, self.metrics, self.predictions, *self.path.glob("model-epoch-*")]
+        if taken := [path.name for path in names if path.exists()]:
+            raise InputError(f"{self.path} holds a {taken[0]} of something else. {ELSEWHERE}")
+
+    def begin(self, cfg: Config, identity: Identity | None, split: Split) -> None:
+        """Records what the run is, and where its files now are. With no `identity` it stays unverified."""
+        if identity and not self.split.exists():
+            write_json(self.identity, {"format": formats.IDENTITY_VERSION} | identity.document())
+        if not self.config.exists() or is_unedited(self.config):
+            write_output(self.config, dump_config(cfg))
+        write_json(self.split, split.document())
 
     @contextmanager
-    def claimed(self, cfg: Config, split: dict[str, Any]) -> Iterator[None]:
-        """Makes the folder this run's, and keeps other processes out of it."""
+    def locked(self) -> Iterator[None]:
+        """Keeps other processes out."""
         lock = self.lock()
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -92,36 +109,22 @@ class RunFolder:
                 f"Another process is running in {self.path}. Wait for it to end."
             ) from error
         except OSError as error:
-            raise InputError(
-                f"Cannot write to {self.path}: {error.strerror}. Choose another --output-dir."
-            ) from error
+            raise InputError(f"Cannot write to {self.path}: {error.strerror}. {ELSEWHERE}") from error
         try:
-            self.check(cfg, split["fingerprint"])
-            if not self.config.exists():
-                write_text(self.config, dump_config(cfg))
-            if not self.split.exists():
-                write_json(self.split, split)
             yield
         finally:
             lock.release()
 
-    def save_checkpoint(self, state: dict[str, Any]) -> None:
-        with atomic_path(self.checkpoint) as scratch:
-            torch.save({"format": CHECKPOINT_FORMAT} | state, scratch)
-
-    def load_checkpoint(self, device: torch.device) -> dict[str, Any] | None:
-        if not self.checkpoint.exists():
-            return None
-        try:
-            state: dict[str, Any] = torch.load(self.checkpoint, device, weights_only=True)
-        except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
-            raise InputError(f"{self.checkpoint} is damaged. Delete it to train from the start.") from error
-        if state.get("format") != CHECKPOINT_FORMAT:
-            raise InputError(f"{self.checkpoint} was written by a later version of dassl_ssdg. Upgrade.")
-        return state
-
     def rewrite_metrics(self, entries: list[dict[str, Any]]) -> None:
         write_text(self.metrics, "".join(json.dumps(entry) + "\n" for entry in entries))
+
+    def epochs(self) -> list[dict[str, Any]]:
+        """The entry of each epoch, as far as the log is still there."""
+        try:
+            entries = map(json.loads, self.metrics.read_bytes().splitlines()) if self.metrics.exists() else ()
+            return [entry for entry in entries if entry["kind"] == "epoch"]
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{self.metrics} is damaged. Restore or remove it.") from error
 
 
 class FolderBusyError(InputError):

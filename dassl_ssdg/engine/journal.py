@@ -23,8 +23,6 @@ class Journal:
     reported_rows: int = 0
     entries: list[Entry] = field(default_factory=list)
     step_seconds: list[float] = field(default_factory=list)
-    best_score: float = -math.inf
-    best_epoch: int = 0
     stopped_early: bool = False
 
     def settle(self, pending: list[dict[str, Tensor]]) -> None:

@@ -18,7 +18,7 @@ class RunLog:
         self._board: Any = None
 
     def say(self, text: str) -> None:
-        with self.folder.log.open("a", encoding="utf-8") as file:
+        with self.folder.log.open("a", encoding="utf-8", errors="backslashreplace") as file:
             print(text, file=file)
         if not self.quiet:
             tqdm.write(text)
@@ -82,10 +82,18 @@ def result_lines(result: Result) -> str:
         ]
         fusions = test["fusions"] if len(test["fusions"]) > 1 else {}
         lines += [f"  fusion {name}: {_brief(scores)}" for name, scores in fusions.items()]
+        lines += map(_task_line, test.get("tasks", ()))
         lines += [f"  {name} shift: {_brief(scores)}" for name, scores in test["shifts"].items()]
         for column, groups in test["groups"].items():
             lines += [f"  {column} {value!r}: {_brief(scores)}" for value, scores in groups.items()]
     return "\n".join(lines)
+
+
+def _task_line(scores: dict[str, Any]) -> str:
+    return (
+        "  task {task}: {accuracy:.1f}%, {confidence:.0f}% sure, {fusion_share:.0f}% of the fusion; "
+        "answers {commonest_answer} most ({commonest_answer_share:.0f}%)"
+    ).format(**scores)
 
 
 def _brief(scores: dict[str, Any]) -> str:

@@ -13,6 +13,7 @@ from dassl_ssdg.data.batch import Batch
 from dassl_ssdg.data.store import as_they_are
 from dassl_ssdg.engine import hardware, logs
 from dassl_ssdg.engine.cached_views import CachedViews
+from dassl_ssdg.engine.checkpoint import save_checkpoint
 from dassl_ssdg.engine.feature_cache import CachedFeatures, open_cache
 from dassl_ssdg.engine.fingerprint import weights_digest
 from dassl_ssdg.engine.folder import RunFolder
@@ -20,17 +21,10 @@ from dassl_ssdg.engine.journal import Entry, Journal
 from dassl_ssdg.engine.labeled_features import LabeledFeatures
 from dassl_ssdg.engine.optimizer import build_optimizer, rate_factor
 from dassl_ssdg.engine.run_data import RunData
+from dassl_ssdg.engine.selection import Selection
 from dassl_ssdg.engine.signals import deferred_signals
-from dassl_ssdg.engine.weights import (
-    Weights,
-    blend_into,
-    learned,
-    load,
-    mean_of,
-    selection_rule,
-    snapshot,
-    wearing,
-)
+from dassl_ssdg.engine.soundness import Soundness, check_soundness
+from dassl_ssdg.engine.weights import learned, load
 from dassl_ssdg.errors import InputError, StoppedError, breach
 from dassl_ssdg.evaluation.evaluator import Evaluator
 from dassl_ssdg.evaluation.pseudo_labels import PseudoLabelTally
@@ -54,9 +48,7 @@ class Loop:
         self.evaluator = Evaluator(self.network, data.dataset.classes, self.cfg, inputs)
         self.tally = PseudoLabelTally(len(data.dataset.classes)).to(data.device)
         self.journal = Journal()
-        self.average: Weights = snapshot(self.network) if self.cfg.TRAINER.AVERAGING != "none" else {}
-        self.rule = selection_rule(self.cfg)
-        self.best: Weights = {}
+        self.selection = Selection(self.cfg, trainer)
         self.precision = hardware.choose_precision(self.cfg.TRAIN.PRECISION, data.device)
         hardware.set_precision(trainer, self.precision)
         # Another trainer may swap parameters or differentiate twice, which a recording cannot follow.
@@ -65,23 +57,25 @@ class Loop:
         self._parts = dict(named_parts(trainer))
 
     def state(self) -> dict[str, Any]:
-        holders = {name: getattr(self, name).state_dict() for name in ("optimizer", "tally")}
+        holders = {name: getattr(self, name).state_dict() for name in ("optimizer", "tally", "selection")}
         trainer = {"trainer": learned(self.trainer), "frozen": self._frozen_weights}
-        plain = {"average": self.average, "best": self.best, "precision": self.precision}
-        return holders | trainer | plain | {"journal": asdict(self.journal)}
+        return holders | trainer | {"precision": self.precision, "journal": asdict(self.journal)}
 
     def restore(self, state: dict[str, Any]) -> None:
-        if state.get("frozen", self._frozen_weights) != self._frozen_weights:
+        if state["frozen"] not in (None, self._frozen_weights):
             raise InputError(
                 "The frozen backbone has changed since this run began. Restore its weights, or choose "
                 "another --output-dir."
             )
         load(self.trainer, state["trainer"])
-        for name in ("optimizer", "tally"):
+        for name in ("optimizer", "tally", "selection"):
             getattr(self, name).load_state_dict(state[name])
-        self.average, self.best, self.precision = state["average"], state["best"], state["precision"]
-        self.journal = Journal(**state["journal"])
+        self.precision, self.journal = state["precision"], Journal(**state["journal"])
         hardware.set_precision(self.trainer, self.precision)
+
+    @cached_property
+    def soundness(self) -> Soundness:
+        return check_soundness(self.data)
 
     @cached_property
     def _frozen_weights(self) -> str:
@@ -133,15 +127,12 @@ class Loop:
                 stopping = signals[:1]  # a signal that comes during the save waits for the next step
                 if saves or stopping or self.finished:
                     journal.settle(pending)
-                    folder.save_checkpoint(self.state())
+                    save_checkpoint(self.state(), folder.checkpoint)
                 if stopping:
                     raise StoppedError(
                         f"Saved at step {journal.step}. The same command resumes.", stopping[0]
                     )
-        if self.rule == "best_last_ema":
-            load(self.network, mean_of(learned(self.network), self.best, self.average))
-        elif final := self.best or self.average:
-            load(self.network, final)
+        self.selection.apply()
 
     def step(self) -> dict[str, Tensor]:
         """One step of training. Returns its losses and statistics, still on the device."""
@@ -164,8 +155,7 @@ class Loop:
         with torch.no_grad():
             for part in self._parts.values():
                 part.after_step()
-        if self.average:
-            blend_into(self.average, self.network, self.cfg.TRAINER.EMA_DECAY, step)
+        self.selection.after_step(step)
         if self.trainer.last_guesses:
             self.tally.add(self.trainer.last_guesses, data.pool.labels[batch.unlabeled.index])
         self.journal.step += 1
@@ -215,14 +205,13 @@ class Loop:
         entry = self._entry("epoch", 0)
         journal.rows, journal.reported_rows = [], 0
         entry["pseudo_labels"] = self.tally.drain()
-        with wearing(self.network, self.average if cfg.TRAINER.AVERAGING == "ema" else {}):
+        with self.selection.candidate():
             entry["val"] = self.evaluator.brief(self.data.val) if len(self.data.val) else None
-            if entry["val"] and entry["val"][cfg.TEST.SELECTION_METRIC] > journal.best_score:
-                journal.best_score, journal.best_epoch = entry["val"][cfg.TEST.SELECTION_METRIC], self.epoch
-                self.best = snapshot(self.network) if self.rule != "last_step" else {}
+            if entry["val"]:
+                self.selection.consider(entry["val"], self.epoch)
             if cfg.TRAIN.CHECKPOINT_FREQ and self.epoch % cfg.TRAIN.CHECKPOINT_FREQ == 0:
-                save_model(self.model("epoch", self.epoch), folder.epoch_model(self.epoch))
-        journal.stopped_early = 0 < cfg.TRAIN.PATIENCE <= self.epoch - journal.best_epoch
+                save_model(self.model("epoch", self.epoch), folder.epoch_model(self.epoch), folder.backbones)
+        journal.stopped_early = self.selection.has_lost_patience(self.epoch)
         log.record(entry, logs.epoch_line(entry, -(-self.data.total_steps // self.data.steps_per_epoch)))
 
     def model(self, rule: str, epoch: int) -> Model:
@@ -235,6 +224,9 @@ class Loop:
             "style_engine": self.cfg.TRAINER.STYLE_ENGINE.NAME if self.trainer.uses_style_engine else "none",
             "selection": selection
             | ({"metric": self.cfg.TEST.SELECTION_METRIC} if rule.startswith("best") else {}),
+            "seconds_per_step": self.journal.seconds_per_step,
             "split": self.data.split.summary(),
+            "test_images_seen_in_training": self.soundness.overlap,
         }
-        return Model(self.network, self.data.dataset.classes, self.cfg, training)
+        classes, bit_depth = self.data.dataset.classes, self.data.test_geometry.bit_depth
+        return Model(self.network, classes, self.cfg, training, bit_depth, self.soundness.seen)

@@ -9,7 +9,7 @@ from dassl_ssdg.config import Config
 from dassl_ssdg.engine.assembly import build_trainer
 from dassl_ssdg.engine.run_data import RunData
 from dassl_ssdg.errors import InputError
-from dassl_ssdg.files import atomic_path
+from dassl_ssdg.files import output_path
 from dassl_ssdg.part import begin_step, named_parts
 
 CELL, CAPTION_WIDTH, GAP = 96, 150, 2
@@ -44,5 +44,5 @@ def write_preview(cfg: Config, path: Path, columns: int = 9) -> None:
         ImageDraw.Draw(picture).text(
             (8, (number + 0.5) * (CELL + GAP)), caption, "black", anchor="lm", font_size=16
         )
-    with atomic_path(path) as scratch:
+    with output_path(path) as scratch:
         picture.save(scratch, Image.registered_extensions()[path.suffix.lower()])

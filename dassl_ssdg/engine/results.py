@@ -2,27 +2,33 @@
 
 from dataclasses import asdict
 
+import torch
+
 from dassl_ssdg import __version__
 from dassl_ssdg.config import flat_values
 from dassl_ssdg.data.store import as_they_are
 from dassl_ssdg.engine.feature_cache import FeatureCache
 from dassl_ssdg.engine.folder import Result, RunFolder
+from dassl_ssdg.engine.loop import Loop
 from dassl_ssdg.engine.run_data import RunData
 from dassl_ssdg.evaluation.evaluator import Evaluator
 from dassl_ssdg.evaluation.feature_sample import write_feature_sample
+from dassl_ssdg.evaluation.metrics import Scores
+from dassl_ssdg.formats import RESULT_VERSION
 from dassl_ssdg.modeling.model_file import Model
-
-FORMAT = 1
 
 
 def score_model(model: Model, data: RunData, folder: RunFolder, cache: FeatureCache | None) -> Result:
     """Scores a model on the validation and test sets of `data`, and writes its predictions."""
-    cfg = data.cfg
+    cfg, training_sets = data.cfg, [data.labeled, data.pool]
     evaluator = Evaluator(model.network, model.classes, cfg, cache.of if cache else as_they_are)
-    training_sets, overlap = [data.labeled, data.pool], data.check_overlap()
+    scores = {
+        "val": evaluator.score(data.val) if len(data.val) else None,
+        "test": evaluator.test(data.test, training_sets, folder.predictions) if len(data.test) else None,
+    }
     write_feature_sample(folder.features, model.network, [data.val, data.test], evaluator.inputs)
     return {
-        "format": FORMAT,
+        "format": RESULT_VERSION,
         "version": __version__,
         "trainer": cfg.TRAINER.NAME,
         "dataset": cfg.DATASET.NAME,
@@ -31,12 +37,26 @@ def score_model(model: Model, data: RunData, folder: RunFolder, cache: FeatureCa
         "seed": cfg.SEED,
         **model.training,
         "split": data.split.summary(),
-        "notes": data.notes,
-        "test_images_seen_in_training": overlap,
+        "data": data.contents.dataset_digest,
         "device": data.device.type,
         "classes": model.classes,
         "tasks": asdict(model.network.tasks),
-        "val": evaluator.score(data.val) if len(data.val) else None,
-        "test": evaluator.test(data.test, training_sets, folder.predictions) if len(data.test) else None,
+        **scores,
         "config": flat_values(cfg),
     }
+
+
+@torch.no_grad()
+def score_pool(loop: Loop) -> Scores | None:
+    """The final model's pseudo-labels on every image of the pool, once each."""
+    pool = loop.data.pool
+    count = -(-len(pool) // sum(loop.data.samplers[1].shares))
+    loop.trainer.eval()
+    for start in range(count):
+        loop.seed(f"pool {start}")
+        positions = torch.arange(start, len(pool), count)  # each batch mirrors the pool, as filters expect
+        guesses = loop.trainer.guess(pool.sample(positions))
+        if guesses is None:
+            return None
+        loop.tally.add(guesses, pool.labels[positions])
+    return loop.tally.drain()

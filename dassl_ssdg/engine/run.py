@@ -1,90 +1,177 @@
-"""A training run from start to end: check everything, claim the folder, train, score, write the result."""
+"""A run from start to end: check everything, claim the folder, train, score, write the result."""
 
+import json
+from dataclasses import replace
 from pathlib import Path
 
-import torch
-
+from dassl_ssdg.config import flat_values, schema
 from dassl_ssdg.engine.assembly import build_trainer
+from dassl_ssdg.engine.checkpoint import load_checkpoint
 from dassl_ssdg.engine.folder import Result, RunFolder
-from dassl_ssdg.engine.hardware import isolated
+from dassl_ssdg.engine.hardware import isolated, set_precision
+from dassl_ssdg.engine.identity import Identity, identify
 from dassl_ssdg.engine.logs import RunLog, result_lines
 from dassl_ssdg.engine.loop import Loop
-from dassl_ssdg.engine.results import score_model
+from dassl_ssdg.engine.results import score_model, score_pool
 from dassl_ssdg.engine.run_data import RunData
-from dassl_ssdg.evaluation.metrics import Scores
-from dassl_ssdg.files import read_json, write_json
-from dassl_ssdg.modeling.model_file import save_model
+from dassl_ssdg.engine.weights import learned
+from dassl_ssdg.errors import file_errors
+from dassl_ssdg.evaluation.evaluator import PREDICTIONS_MARK
+from dassl_ssdg.files import atomic_path, check_output, read_json, write_json
+from dassl_ssdg.formats import PARTS_VERSION, read_version
+from dassl_ssdg.modeling.model_file import Model, Tensors, read_model, read_tensors, save_model, tensor_bytes
+from dassl_ssdg.trainers.base import Trainer
 
 
 def prepare(data: RunData) -> Loop:
     """Builds the run and opens its images, so that any refusal comes before anything is written."""
     loop = Loop(data, build_trainer(data))
-    data.batch(0)
-    len(data.val)
-    data.check_overlap()
-    if len(data.test):
-        loop.evaluator.check(data.test)
+    _ = data.batch(0), data.val, data.test, loop.soundness
     return loop
+
+
+def folder_of(data: RunData) -> RunFolder:
+    named = data.cfg.OUTPUT_DIR
+    return RunFolder(Path(named).expanduser() if named else Path("output") / identify(data).folder_name())
 
 
 def check(data: RunData) -> str:
     """Makes every check that training would, writes no run, and returns a description of it."""
-    RunFolder.of(data.cfg).check(data.cfg, data.split.fingerprint)
     with isolated(data.device):
-        prepare(data)
-    return describe(data)
+        loop = prepare(data)
+    folder_of(data).check(identify(data), data.split)
+    return describe(loop)
 
 
 def train(data: RunData, resume: Path | None = None, quiet: bool = False) -> Result:
-    """Trains, or goes on from the folder's checkpoint (or else `resume`'s). A finished run is left alone."""
-    folder, earlier = RunFolder.of(data.cfg), RunFolder(resume) if resume else None
-    for each in filter(None, (folder, earlier)):
-        each.check(data.cfg, data.split.fingerprint)
-    if not folder.result.exists():
-        with isolated(data.device):
-            loop = prepare(data)
-            with folder.claimed(data.cfg, data.split.document()):
-                if not folder.result.exists():  # another process may have finished it meanwhile
-                    return _train(loop, folder, earlier, RunLog(folder, quiet))
+    """Trains, or goes on from the folder's checkpoint (or else `resume`'s).
+
+    A finished run is left alone, or scored again if only its test keys or what it is scored on have changed.
+    """
+    folder, earlier = folder_of(data), RunFolder(resume) if resume else None
+    with file_errors(), isolated(data.device):
+        # Opening the images first saves decoding them twice.
+        loop = None if folder.split.exists() else prepare(data)
+        identity = identify(data)
+        for each in filter(None, (folder, earlier)):
+            each.check(identity, data.split)
+        if not is_finished(folder, identity, data):
+            loop = loop or prepare(data)
+            with folder.locked():
+                folder.check(identity, data.split)
+                if not is_finished(folder, identity, data):  # another process may have finished it meanwhile
+                    return finish(loop, identity, folder, folder, earlier, quiet)
     result: Result = read_json(folder.result)
     if not quiet:
         print(f"The run in {folder.path} is already finished.\n{result_lines(result)}")
     return result
 
 
-def describe(data: RunData) -> str:
-    split, cfg = data.split, data.cfg
+def is_finished(folder: RunFolder, identity: Identity, data: RunData) -> bool:
+    if not (folder.result.exists() and folder.is_trained):
+        return False
+    result = read_json(folder.result)
+    if "scoring" in result:
+        return bool(result["scoring"] == identity.scoring)
+    values = flat_values(data.cfg)  # version 1 recorded only the keys
+    return all(result.get("config", {}).get(key) == values[key] for key in schema.TEST_KEYS)
+
+
+def describe(loop: Loop) -> str:
+    data, split, cfg = loop.data, loop.data.split, loop.cfg
     sizes = f"{len(split.labeled):,} labelled ({split.label_origin}), {len(split.unlabeled):,} unlabelled"
     lines = [
         f"{cfg.TRAINER.NAME} on {cfg.DATASET.NAME} ({', '.join(data.sources)}), seed {cfg.SEED}",
-        f"Images: {sizes}, {len(split.val):,} validation, {len(split.test):,} test ({split.test_origin})",
+        f"Images: {sizes}, {len(data.val):,} validation, {len(split.test):,} test ({split.test_origin})",
         f"Steps: {data.total_steps:,}, {data.steps_per_epoch:,} an epoch",
     ]
-    return "\n".join([*lines, *data.notes])
+    return "\n".join([*lines, *loop.soundness.notes])
 
 
-def _train(loop: Loop, folder: RunFolder, earlier: RunFolder | None, log: RunLog) -> Result:
-    data, cfg = loop.data, loop.cfg
-    state = folder.load_checkpoint(data.device) or (earlier.load_checkpoint(data.device) if earlier else None)
-    if state:
-        loop.restore(state)
-        del state
-    log.say(f"{describe(data)}\nRunning on {data.device.type} in {loop.precision}, writing to {folder.path}")
+def finish(
+    loop: Loop,
+    identity: Identity,
+    folder: RunFolder,
+    scores: RunFolder,
+    earlier: RunFolder | None,
+    quiet: bool,
+) -> Result:
+    """Trains the run in `folder` unless it has its model, and scores it into `scores`. Hold its lock."""
+    data, cfg, log = loop.data, loop.cfg, RunLog(scores, quiet)
+    check_output(scores.predictions, PREDICTIONS_MARK)
+    if scores is folder:
+        folder.begin(cfg, None if earlier and not earlier.identity.exists() else identity, data.split)
+    scores.path.mkdir(exist_ok=True)
+    if folder.is_trained:
+        log.say(f"Scoring the model in {folder.path} again")
+        model, has_its_parts = _restore_model(loop, folder)
+        if scores is folder:
+            save_model(model, folder.model, folder.backbones)  # `predict` follows its test keys
+    else:
+        model, has_its_parts = _train(loop, folder, earlier, RunLog(folder, quiet)), True
+    scores_pool = has_its_parts and cfg.TEST.PSEUDO_LABELS and not cfg.TEST.NO_TEST
+    result = score_model(model, data, scores, loop.cache) | {
+        "notes": loop.soundness.notes,
+        "test_images_seen_in_training": loop.soundness.overlap,
+        "identity": {"data": identity.data, "sources": identity.sources}
+        if folder.identity.exists()
+        else None,
+        "scoring": identity.scoring,
+        "pseudo_labels": score_pool(loop) if scores_pool else None,
+        "epochs": folder.epochs(),
+    }
+    log.say(result_lines(result))
+    write_json(scores.result, result)
+    return result
+
+
+def _train(loop: Loop, folder: RunFolder, earlier: RunFolder | None, log: RunLog) -> Model:
+    data, selection = loop.data, loop.selection
+    saved = [each.checkpoint for each in (folder, earlier) if each and each.checkpoint.exists()]
+    if saved:
+        loop.restore(load_checkpoint(saved[0], data.device))
+    log.say(f"{describe(loop)}\nRunning on {data.device.type} in {loop.precision}, writing to {folder.path}")
     if loop.journal.step:
         log.say(f"Resuming after step {loop.journal.step}")
     _fill_cache(loop, log)
     loop.run(folder, log)
     log.say("Finish training")
-    model = loop.model(loop.rule, loop.epoch if loop.rule == "last_step" else loop.journal.best_epoch)
-    save_model(model, folder.model)
-    result = score_model(model, data, folder, loop.cache) | {
-        "seconds_per_step": loop.journal.seconds_per_step,
-        "pseudo_labels": _score_pool(loop) if cfg.TEST.PSEUDO_LABELS and not cfg.TEST.NO_TEST else None,
-        "epochs": [entry for entry in loop.journal.entries if entry["kind"] == "epoch"],
-    }
-    log.say(result_lines(result))
-    write_json(folder.result, result)
-    return result
+    if parts := _guessing_parts(loop):
+        with atomic_path(folder.parts) as scratch:
+            scratch.write_bytes(tensor_bytes(parts, {"format": str(PARTS_VERSION)}))
+    model = loop.model(selection.rule, loop.epoch if selection.rule == "last_step" else selection.best_epoch)
+    save_model(model, folder.model, folder.backbones)
+    return model
+
+
+def _guessing_parts(loop: Loop) -> Tensors:
+    """The state, beside the network's, that the trainer's pseudo-labels may depend on."""
+    if type(loop.trainer).guess is Trainer.guess:
+        return {}
+    state = learned(loop.trainer)
+    return {name: tensor for name, tensor in state.items() if not name.startswith(("network.", "losses."))}
+
+
+def _restore_model(loop: Loop, folder: RunFolder) -> tuple[Model, bool]:
+    """Gives the trainer its final state. Also returns whether that includes the parts that guess."""
+    weights, metadata = read_model(folder.model)
+    training, has_its_parts = json.loads(metadata["training"]), not _guessing_parts(loop)
+    if folder.parts.exists():
+        parts, stated = read_tensors(folder.parts)
+        read_version(stated.get("format"), PARTS_VERSION, folder.parts)
+        loop.trainer.load_state_dict(parts, strict=False)
+        has_its_parts = True
+    elif not has_its_parts and folder.checkpoint.exists():
+        loop.restore(load_checkpoint(folder.checkpoint, loop.data.device))
+        loop.selection.apply()
+        loop.tally.drain()
+        has_its_parts = True
+    loop.network.load_state_dict(weights)
+    loop.journal.step = training["steps"]
+    set_precision(loop.trainer, training["precision"])
+    data = loop.data
+    model = Model(loop.network, data.dataset.classes, loop.cfg, training, data.test_geometry.bit_depth)
+    return replace(model, seen=loop.soundness.seen if "seen" in metadata else None), has_its_parts
 
 
 def _fill_cache(loop: Loop, log: RunLog) -> None:
@@ -92,22 +179,8 @@ def _fill_cache(loop: Loop, log: RunLog) -> None:
     for note in loop.cached_views.notes if loop.cached_views else ():
         log.say(note)
     if unfilled := loop.unfilled_features():
-        log.say(f"Computing the frozen backbone's features, to be kept in {unfilled[0].store.path.parent}")
+        log.say(
+            f"Computing the frozen backbone's features, to be kept in {unfilled[0].store.path.parents[1]}"
+        )
     for features in unfilled:
         features.fill()
-
-
-@torch.no_grad()
-def _score_pool(loop: Loop) -> Scores | None:
-    """The final model's pseudo-labels on every image of the pool, once each."""
-    pool = loop.data.pool
-    count = -(-len(pool) // sum(loop.data.samplers[1].shares))
-    loop.trainer.eval()
-    for start in range(count):
-        loop.seed(f"pool {start}")
-        positions = torch.arange(start, len(pool), count)  # each batch mirrors the pool, as filters expect
-        guesses = loop.trainer.guess(pool.sample(positions))
-        if guesses is None:
-            return None
-        loop.tally.add(guesses, pool.labels[positions])
-    return loop.tally.drain()

@@ -6,19 +6,9 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
-from dassl_ssdg.config import Config
 from dassl_ssdg.modeling.network import Network
 
 Weights = dict[str, Tensor]
-
-
-def selection_rule(cfg: Config) -> str:
-    """Which weights are tested. The mean of three includes the best, so it overrides best_val."""
-    return "best_last_ema" if cfg.TRAINER.AVERAGING == "best_last_ema" else str(cfg.TEST.FINAL_MODEL)
-
-
-def selects_by_validation(cfg: Config) -> bool:
-    return selection_rule(cfg) != "last_step" or bool(cfg.TRAIN.PATIENCE)
 
 
 def mean_of(*copies: Weights) -> Weights:

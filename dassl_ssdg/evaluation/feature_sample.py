@@ -14,6 +14,7 @@ from dassl_ssdg.modeling.tasks import View
 
 IMAGES_PER_SET = 300
 BATCH_SIZE = 64
+COMPONENTS = 50
 
 
 @torch.no_grad()
@@ -30,4 +31,12 @@ def write_feature_sample(path: Path, network: Network, sets: Sequence[ImageSet],
     if records:
         labels, domains = [record.label for record in records], [record.domain for record in records]
         with atomic_path(path) as scratch, scratch.open("wb") as file:
-            np.savez(file, features=torch.cat(features).numpy(), labels=labels, domains=domains)
+            np.savez(
+                file, features=_principal_components(torch.cat(features)), labels=labels, domains=domains
+            )
+
+
+def _principal_components(features: torch.Tensor) -> np.ndarray:
+    """All that t-SNE reads, in a small fraction of the bytes."""
+    left, scales, _ = torch.linalg.svd(features - features.mean(0), full_matrices=False)
+    return np.asarray((left * scales)[:, :COMPONENTS].numpy())

@@ -1,4 +1,7 @@
-"""Scores from labels and class probabilities. Macro means are over the classes that the labels hold."""
+"""Scores from labels and class probabilities. Macro means are over the classes that the labels hold.
+
+Nothing here grows with the square of the classes but the confusion matrix, which is left out past a limit.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,17 +9,26 @@ from typing import Any
 import numpy as np
 
 CALIBRATION_BINS = 15
+MAX_CONFUSION_CLASSES = 500
 Scores = dict[str, Any]
 
 
-def confusion_scores(confusion: np.ndarray) -> Scores:
-    """From counts with a row for each true class and a column for each predicted one."""
-    if not confusion.any():
+def class_counts(labels: np.ndarray, guesses: np.ndarray, num_classes: int) -> np.ndarray:
+    """`[3, C]`: how often each class is the label, the guess, and both."""
+    return np.stack(
+        [np.bincount(each, minlength=num_classes) for each in (labels, guesses, labels[labels == guesses])]
+    )
+
+
+def count_scores(counts: np.ndarray) -> Scores:
+    """From `class_counts`."""
+    truths, _, hits = counts
+    if not truths.any():
         return {"count": 0}
-    precision, recall, f1 = (each[confusion.any(1)].mean() for each in _per_class(confusion))
+    precision, recall, f1 = (each[truths > 0].mean() for each in _per_class(counts))
     return {
-        "count": int(confusion.sum()),
-        "accuracy": 100 * float(confusion.trace() / confusion.sum()),
+        "count": int(truths.sum()),
+        "accuracy": 100 * float(hits.sum() / truths.sum()),
         "balanced_accuracy": float(recall),
         "macro_precision": float(precision),
         "macro_recall": float(recall),
@@ -24,32 +36,43 @@ def confusion_scores(confusion: np.ndarray) -> Scores:
     }
 
 
-def brief_scores(labels: np.ndarray, probabilities: np.ndarray) -> Scores:
-    return confusion_scores(_confusion(labels, probabilities))
+def brief_scores(labels: np.ndarray, guesses: np.ndarray) -> Scores:
+    return count_scores(class_counts(labels, guesses, max(labels.max(), guesses.max()) + 1))
 
 
 def full_scores(labels: np.ndarray, probabilities: np.ndarray, classes: Sequence[str]) -> Scores:
-    confusion = _confusion(labels, probabilities)
+    guesses, size = probabilities.argmax(1), len(classes)
+    counts = class_counts(labels, guesses, size)
     per_class = {
         name: {"count": int(count), "precision": float(precision), "recall": float(recall), "f1": float(f1)}
-        for name, count, precision, recall, f1 in zip(classes, confusion.sum(1), *_per_class(confusion))
+        for name, count, precision, recall, f1 in zip(classes, counts[0], *_per_class(counts))
         if count
     }
-    more = {
+    more: Scores = {
         "auc": macro_auc(labels, probabilities),
         "calibration_error": calibration_error(labels, probabilities),
+        "per_class": per_class,
     }
-    return confusion_scores(confusion) | more | {"per_class": per_class, "confusion": confusion.tolist()}
+    if size <= MAX_CONFUSION_CLASSES:
+        more["confusion"] = np.bincount(labels * size + guesses, minlength=size**2).reshape(size, -1).tolist()
+    return count_scores(counts) | more
 
 
 def macro_auc(labels: np.ndarray, probabilities: np.ndarray) -> float | None:
     """Each class against the rest; None if the labels hold a single class."""
-    from sklearn import metrics
-
     present = np.unique(labels)
     if len(present) < 2:
         return None
-    return 100 * float(metrics.roc_auc_score(labels[:, None] == present, probabilities[:, present]))
+    return 100 * float(
+        np.mean([auc(labels == label, np.array(probabilities[:, label])) for label in present])
+    )
+
+
+def auc(is_positive: np.ndarray, scores: np.ndarray) -> float:
+    """The chance that a positive outscores a negative, with a tie as half."""
+    positives, negatives = np.sort(scores[is_positive]), scores[~is_positive]
+    outscored = sum(positives.searchsorted(negatives, side).mean() for side in ("left", "right")) / 2
+    return float(1 - outscored / len(positives))
 
 
 def calibration_error(labels: np.ndarray, probabilities: np.ndarray) -> float:
@@ -60,22 +83,11 @@ def calibration_error(labels: np.ndarray, probabilities: np.ndarray) -> float:
     return 100 * float(np.abs(gaps).sum() / len(labels))
 
 
-def _confusion(labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    from sklearn import metrics
-
-    classes = np.arange(probabilities.shape[1])
-    return np.asarray(metrics.confusion_matrix(labels, probabilities.argmax(1), labels=classes))
-
-
-def _per_class(confusion: np.ndarray) -> list[np.ndarray]:
-    from sklearn import metrics
-
-    truths, guesses = confusion.nonzero()
-    scores = metrics.precision_recall_fscore_support(
-        truths,
-        guesses,
-        labels=np.arange(len(confusion)),
-        sample_weight=confusion[truths, guesses],
-        zero_division=0,
-    )
-    return [100 * each for each in scores[:3]]
+def _per_class(counts: np.ndarray) -> list[np.ndarray]:
+    """Precision, recall and F1; 0 where they are undefined."""
+    truths, guesses, hits = counts
+    return [
+        100 * hits / guesses.clip(1),
+        100 * hits / truths.clip(1),
+        200 * hits / (truths + guesses).clip(1),
+    ]

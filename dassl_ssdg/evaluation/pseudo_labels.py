@@ -4,25 +4,28 @@ import torch
 from torch import Tensor, nn
 
 from dassl_ssdg.data.records import NO_LABEL
-from dassl_ssdg.evaluation.metrics import Scores, confusion_scores
+from dassl_ssdg.evaluation.metrics import Scores, count_scores
 from dassl_ssdg.part import beside
 from dassl_ssdg.pseudo_labeling.candidates import PseudoLabels
 
 
 class PseudoLabelTally(nn.Module):
-    """Counts guesses by whether they were kept, their true class and their class, without a GPU sync."""
+    """Keeps `class_counts` of the rejected and of the kept guesses, without a GPU sync."""
 
     counts: Tensor
 
     def __init__(self, num_classes: int) -> None:
         super().__init__()
-        # The extra row is for images that have no hidden label.
-        self.register_buffer("counts", torch.zeros(2, num_classes + 1, num_classes, dtype=torch.long))
+        # The extra column is for images that have no hidden label, and for wrong guesses among the hits.
+        self.register_buffer("counts", torch.zeros(2, 3, num_classes + 1, dtype=torch.long))
 
     def add(self, guesses: PseudoLabels, hidden_labels: Tensor) -> None:
-        _, rows, columns = self.counts.shape
-        truths = beside(hidden_labels.where(hidden_labels != NO_LABEL, rows - 1), self.counts)
-        cells = ((guesses.weights > 0) * rows + truths) * columns + guesses.classes
+        width, truths, classes = self.counts.shape[2], beside(hidden_labels, self.counts), guesses.classes
+        known = truths != NO_LABEL
+        counted = torch.stack([known, known, truths == classes])
+        columns = torch.stack([truths, classes, classes]).where(counted, width - 1)
+        rows = (guesses.weights > 0) * 3 + torch.arange(3, device=classes.device)[:, None]
+        cells = (rows * width + columns).flatten()
         self.counts.view(-1).index_add_(0, cells, torch.ones_like(cells))
 
     def drain(self) -> Scores | None:
@@ -33,6 +36,6 @@ class PseudoLabelTally(nn.Module):
             return None
         return {
             "keep_rate": 100 * float(counts[1].sum() / counts.sum()),
-            "all": confusion_scores(counts.sum(0)[:-1]),
-            "kept": confusion_scores(counts[1, :-1]),
+            "all": count_scores(counts.sum(0)[:, :-1]),
+            "kept": count_scores(counts[1, :, :-1]),
         }

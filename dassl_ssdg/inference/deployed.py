@@ -10,7 +10,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from dassl_ssdg.evaluation.evaluator import Evaluator
 from dassl_ssdg.modeling.backbones import Backbone
-from dassl_ssdg.modeling.cpu_layers import Conv3x3
+from dassl_ssdg.modeling.cpu_layers import Conv3x3, StridedPointwiseConv
 from dassl_ssdg.modeling.fusion import fuse
 from dassl_ssdg.modeling.heads import GLOBAL
 from dassl_ssdg.modeling.model_file import Model
@@ -58,7 +58,7 @@ def _of_task(backbone: Backbone, task: int) -> nn.Module:
     for name, layer in list(plain.named_modules()):
         if isinstance(layer, GroupedLayer):
             plain.set_submodule(name, layer.tasks[task])
-        elif isinstance(layer, Conv3x3):
+        elif isinstance(layer, Conv3x3 | StridedPointwiseConv):
             layer.__class__ = nn.Conv2d  # type: ignore[assignment]
     return plain
 

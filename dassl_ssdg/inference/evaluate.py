@@ -1,30 +1,32 @@
 """Scoring a saved model, on its own split or on other target domains."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from dassl_ssdg.config import Config, ConfigSources, changed, differences, digest, dump_config, restore_config
+from dassl_ssdg.config import Config, ConfigSources, changed, differences, dump_config, restore_config, schema
 from dassl_ssdg.engine.feature_cache import open_cache
 from dassl_ssdg.engine.folder import Result, RunFolder
 from dassl_ssdg.engine.hardware import isolated
+from dassl_ssdg.engine.identity import scoring_inputs
 from dassl_ssdg.engine.logs import RunLog, result_lines
 from dassl_ssdg.engine.results import score_model
 from dassl_ssdg.engine.run_data import RunData
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.evaluation.evaluator import Evaluator
-from dassl_ssdg.files import read_json, write_json
+from dassl_ssdg.engine.soundness import check_split, count_copies, count_seen, picture_notes
+from dassl_ssdg.errors import InputError, some_of
+from dassl_ssdg.files import file_digest, read_json, write_json, write_output
+from dassl_ssdg.formats import SCORES_PREFIX
 from dassl_ssdg.modeling.model_file import Model, load_model
 from dassl_ssdg.plugins import load_plugins
+from dassl_ssdg.registry import DATASET_REGISTRY
+from dassl_ssdg.seeding import short_digest
 
-# Any other key would describe a model that was not trained, or move training images into the test set.
+# Any other key would describe a model that was not trained. The reader's options are free as well.
 FREE_KEYS = (
     "USE_CUDA",
     "DATASET.ROOT",
     "DATASET.TARGET_DOMAINS",
-    "INPUT.TEST_FIT",
-    "TEST.NO_TEST",
-    "TEST.FUSION",
-    "TEST.GROUP_BY",
-    "TEST.SHIFTS",
+    "DATASET.ALLOW_MISSING_CLASSES",
+    *schema.TEST_KEYS,
 )
 
 
@@ -32,6 +34,7 @@ def find_model(run: Path, epoch: int | None = None) -> Path:
     """The model file of a run's folder, or `run` itself if it is a file."""
     if run.is_file() and epoch is None:
         return run
+    run = run.parent if run.name.startswith(SCORES_PREFIX) else run
     path = RunFolder(run).model if epoch is None else RunFolder(run).epoch_model(epoch)
     if not path.is_file():
         remedy = (
@@ -47,22 +50,37 @@ def evaluate(run: Path, sources: ConfigSources, epoch: int | None = None, quiet:
     """Writes to OUTPUT_DIR, or to a new folder inside the run's: the run's own files are never replaced."""
     path = find_model(run, epoch)
     load_plugins(sources.plugins)
-    model = load_model(path)
+    model, own = load_model(path), RunFolder(path.parent)
     data = RunData(_evaluation_config(model, path, sources))
+    data.test_geometry = replace(model, cfg=data.cfg).geometry
     _check(model, data)
+    notes, overlap = [*check_split(data), *picture_notes(data)], _count_overlap(model, data, own)
+    scoring = scoring_inputs(data)
     folder = RunFolder(Path(data.cfg.OUTPUT_DIR or path.parent).expanduser())
     if folder.path.resolve() == path.parent.resolve():
-        folder = RunFolder(folder.path / f"eval-{path.stem}-{digest(data.cfg)}")
-    if folder.checkpoint.exists() or (
-        folder.result.exists() and read_json(folder.result).get("model") != str(path.resolve())
-    ):
-        raise InputError(f"{folder.path} holds another run or evaluation. Choose another --output-dir.")
-    with isolated(data.device), folder.claimed(data.cfg, data.split.document()):
+        folder = RunFolder(
+            folder.path / f"eval-{path.stem}-{short_digest([scoring, file_digest(path)])[:10]}"
+        )
+    source = {"model": str(path.resolve()), "model_digest": file_digest(path), "scoring": scoring}
+    if folder.result.exists():
+        earlier = read_json(folder.result)
+        if any(earlier.get(key) != source[key] for key in ("model_digest", "scoring")):
+            raise InputError(f"{folder.path} holds another run or evaluation. Choose another --output-dir.")
+    else:
+        folder.refuse_foreign_files()
+    identity = own.stored_identity() if model.seen is not None else None
+    with isolated(data.device), folder.locked():
         model.network.to(data.device)
-        cache = open_cache(model.network, data)
-        result = score_model(model, data, folder, cache) | {"model": str(path.resolve())}
-        RunLog(folder, quiet).say(f"Evaluating {path}, writing to {folder.path}\n{result_lines(result)}")
+        result = score_model(model, data, folder, open_cache(model.network, data)) | {
+            "notes": notes,
+            "test_images_seen_in_training": overlap,
+            "identity": {"data": identity.data, "sources": identity.sources} if identity else None,
+            **source,
+        }
         write_json(folder.result, result)
+        write_output(folder.config, dump_config(data.cfg))
+        write_json(folder.split, data.split.document())
+        RunLog(folder, quiet).say(f"Evaluating {path}, writing to {folder.path}\n{result_lines(result)}")
     return result
 
 
@@ -70,8 +88,9 @@ def _evaluation_config(model: Model, path: Path, sources: ConfigSources) -> Conf
     stored = dump_config(changed(model.cfg, {"TEST.NO_TEST": False}))
     cfg = restore_config(stored, str(path), [*sources.file_layers(), *sources.override_layers()])
     cfg = RunData(cfg).cfg if cfg.DATASET.SOURCE_DOMAINS != model.cfg.DATASET.SOURCE_DOMAINS else cfg
+    of_the_reader = [f"DATASET.{name.upper()}" for name in DATASET_REGISTRY.get(cfg.DATASET.NAME).options]
     for key, (trained, asked) in differences(model.cfg, cfg).items():
-        if key not in FREE_KEYS:
+        if key not in (*FREE_KEYS, *of_the_reader):
             raise InputError(
                 f"{path} was trained with {key} {trained}, not {asked}. A model carries its own config: "
                 f"give only --model-dir and what should change of {', '.join(FREE_KEYS)}."
@@ -82,14 +101,32 @@ def _evaluation_config(model: Model, path: Path, sources: ConfigSources) -> Conf
 def _check(model: Model, data: RunData) -> None:
     if data.dataset.classes != model.classes:
         raise InputError(
-            f"The model knows the classes {model.classes}, but the dataset has {data.dataset.classes}."
+            f"The model knows the classes {some_of(model.classes)}, but the dataset has "
+            f"{some_of(data.dataset.classes)}."
         )
-    if not data.split.inputs.targets and data.split.fingerprint != model.training["split"]["fingerprint"]:
-        raise InputError("The dataset has changed since training, so its test set may hold training images.")
     if not len(data.test):
         raise InputError("There is no test image to evaluate on. Name a target domain that has labels.")
     fusion = data.cfg.TEST.FUSION
     if not model.network.has_local_tasks and fusion not in ("auto", "global", model.cfg.TEST.FUSION):
         raise InputError(f"TEST.FUSION {fusion} would have no effect: this model has no local tasks.")
-    Evaluator(model.network, model.classes, data.cfg).check(data.test)
-    data.check_overlap()
+
+
+def _count_overlap(model: Model, data: RunData, own: RunFolder) -> int:
+    """The test images that the model has seen: none, but for the copies that a benchmark has."""
+    split = data.split
+    copies = count_copies(data, split.labeled + split.pool, "training")
+    if model.seen is not None:
+        allowed = copies + count_copies(data, data.contents.val, "validation")
+        return count_seen(data, model.seen, "that the model was trained or selected on", allowed)
+    # A model of version 1 knows only the fingerprint of its split.
+    as_trained = RunData(
+        changed(data.cfg, {"DATASET.TARGET_DOMAINS": model.cfg.DATASET.TARGET_DOMAINS}), data.source
+    )
+    if as_trained.split.fingerprint != model.training["split"]["fingerprint"]:
+        lists = read_json(own.split) if own.split.exists() else {}
+        seen = {path for name in ("labeled", "unlabeled", "val") for path in lists.get(name, ())}
+        if not (seen and split.inputs.targets) or seen & {record.path for record in split.test}:
+            raise InputError(
+                "The dataset has changed since training, so its test set may hold training images."
+            )
+    return copies

@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING
 import torch
 
 from dassl_ssdg.errors import InputError
-from dassl_ssdg.files import atomic_path
+from dassl_ssdg.files import check_output, output_path
+from dassl_ssdg.formats import ONNX_VERSION
 from dassl_ssdg.inference.deployed import Deployed
-from dassl_ssdg.modeling.model_file import Model, evaluation_geometry
+from dassl_ssdg.modeling.model_file import Model
 
 if TYPE_CHECKING:
     import onnx
 
-FORMAT = "1"
+MARK = b'"resampling": "bilinear"'
 TOLERANCE = 1e-3
 CHECKED_BATCHES = (1, 5)
 
@@ -29,14 +30,17 @@ def export_onnx(model: Model, path: Path) -> float:
         import onnxscript  # noqa: F401 (torch's exporter needs it)
     except ImportError as error:
         raise InputError(f"Exporting needs {error.name}. Run: pip install 'dassl_ssdg[onnx]'") from error
-    deployed, geometry = Deployed(model), evaluation_geometry(model.cfg)
+    check_output(path, MARK)
+    deployed, geometry = Deployed(model), asdict(model.geometry)
+    if model.bit_depth == 16:
+        del geometry["bit_depth"]
     random = torch.Generator().manual_seed(0)
     example, *batches = (
         torch.rand(size, 3, *model.cfg.INPUT.SIZE, generator=random) for size in (2, *CHECKED_BATCHES)
     )
     graph = _trace(deployed, example)
-    preprocessing = asdict(geometry) | {"channels": "RGB", "range": [0, 1], "resampling": "bilinear"}
-    metadata = {"format": FORMAT, "classes": json.dumps(model.classes), "fusion": deployed.fusion}
+    preprocessing = geometry | {"channels": "RGB", "range": [0, 1], "resampling": "bilinear"}
+    metadata = {"format": str(ONNX_VERSION), "classes": json.dumps(model.classes), "fusion": deployed.fusion}
     for key, value in (metadata | {"preprocessing": json.dumps(preprocessing)}).items():
         graph.metadata_props.add(key=key, value=value)
     content = graph.SerializeToString()
@@ -49,7 +53,7 @@ def export_onnx(model: Model, path: Path) -> float:
         if not found <= TOLERANCE:
             raise InputError(f"The ONNX model's probabilities are off by {found:.2g}, so it was not written.")
         gap = max(gap, found)
-    with atomic_path(path) as scratch:
+    with output_path(path, MARK) as scratch:
         scratch.write_bytes(content)
     return gap
 

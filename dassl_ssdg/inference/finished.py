@@ -1,5 +1,6 @@
 """A finished run, loaded for use."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -12,15 +13,18 @@ import numpy as np
 import torch
 
 from dassl_ssdg.config import Config
-from dassl_ssdg.data.images import load_image, scan_folder
+from dassl_ssdg.data.images import load_image
+from dassl_ssdg.data.listing import passed_over_notes, scan_folder
 from dassl_ssdg.data.readers.manifest import listed_images
+from dassl_ssdg.data.readers.sheet import SHEET_SUFFIXES
 from dassl_ssdg.data.store import as_unit_floats
 from dassl_ssdg.engine.folder import Result
 from dassl_ssdg.engine.hardware import choose_device, isolated
 from dassl_ssdg.errors import InputError
 from dassl_ssdg.files import read_json
+from dassl_ssdg.formats import MODEL_FILE, RESULT_FILE
 from dassl_ssdg.inference.deployed import Deployed
-from dassl_ssdg.modeling.model_file import Model, evaluation_geometry, load_model
+from dassl_ssdg.modeling.model_file import Model, load_model
 
 if TYPE_CHECKING:
     import pandas
@@ -39,9 +43,9 @@ class FinishedRun:
     result: Result | None
 
     @classmethod
-    def load(cls, model_file: Path) -> "FinishedRun":
-        beside = model_file.with_name("result.json")
-        is_its_own = model_file.name == "model.safetensors" and beside.exists()
+    def load(cls, model_file: Path, folder: Path) -> "FinishedRun":
+        beside = folder / RESULT_FILE
+        is_its_own = model_file.name == MODEL_FILE and beside.exists()
         return cls(model_file, load_model(model_file), read_json(beside) if is_its_own else None)
 
     @property
@@ -65,30 +69,41 @@ class FinishedRun:
         """A row for each image in these files, folders and manifests. An unreadable one raises InputError."""
         import pandas
 
-        rows = []
-        for row in self.stream(self.find_images(inputs)):
+        rows, (images, notes) = [], self.find_images(inputs)
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        for row in self.stream(images):
             if isinstance(row, InputError):
                 raise row
             rows.append(row)
         return pandas.DataFrame(rows, columns=self.columns)
 
-    def find_images(self, inputs: Sequence[str | Path], path_column: str = "") -> list[tuple[str, Path]]:
-        """Each image's name for the output, and its file."""
+    def find_images(
+        self, inputs: Sequence[str | Path], path_column: str = ""
+    ) -> tuple[list[tuple[str, Path]], list[str]]:
+        """Each image's name for the output with its file, and a note on any files that were passed over."""
         found: list[tuple[str, Path]] = []
+        others: list[Path] = []
         for path in (Path(each).expanduser() for each in inputs):
             if path.is_dir():
-                found += [(str(image), image) for image in scan_folder(path)[0]]
-            elif path.suffix.lower() in (".csv", ".tsv", ".txt"):
-                found += listed_images(path, path_column or self.config.DATASET.get("PATH_COLUMN", "path"))
+                images, more = scan_folder(path)
+                found += [(str(image), image) for image in images]
+                others += more
+            elif path.suffix.lower() in SHEET_SUFFIXES:
+                keys = self.config.DATASET
+                is_its_own = str(path.resolve()) == keys.ROOT
+                image_dir = keys.get("IMAGE_DIR", "") if is_its_own else ""
+                found += listed_images(path, path_column or keys.get("PATH_COLUMN", "path"), image_dir)
             else:
                 found.append((str(path), path))
+        notes = passed_over_notes(others)
         if not found:
-            raise InputError(f"There is no image in {', '.join(map(str, inputs))}.")
-        return found
+            raise InputError(" ".join([f"There is no image in {', '.join(map(str, inputs))}.", *notes]))
+        return found, notes
 
     def stream(self, images: Iterable[tuple[str, Path]]) -> Iterator[Row | InputError]:
         """A row of `columns` for each image, or why it has none. It holds one batch at a time."""
-        geometry, device = evaluation_geometry(self.config), self.deployed.mean.device
+        geometry, device = self.model.geometry, self.deployed.mean.device
         budget = CPU_BATCH_PIXELS if device.type == "cpu" else GPU_BATCH_PIXELS
         size, waiting = max(1, budget // (geometry.height * geometry.width)), iter(images)
 

@@ -23,9 +23,9 @@ class DomainPrototypes(Part):
         self.register_buffer("vectors", torch.zeros(num_domains, num_classes, feature_dim))
 
     def before_epoch(self, labeled: LabeledSet) -> None:
-        domains, classes, _ = self.vectors.shape
-        members = F.one_hot(labeled.domains * classes + labeled.labels, domains * classes).T.float()
-        self.vectors.copy_((F.normalize(members, 1) @ F.normalize(labeled.features)).view_as(self.vectors))
+        cells, unit = (labeled.domains, labeled.labels), F.normalize(labeled.features)
+        counts = torch.zeros_like(self.vectors[..., :1]).index_put_(cells, unit.new_ones(1), accumulate=True)
+        self.vectors.zero_().index_put_(cells, unit, accumulate=True).div_(counts.clamp(min=1))
 
     def partners(self) -> Tensor:
         """Another domain for each. It is the same throughout a step, so both losses meet the same one."""

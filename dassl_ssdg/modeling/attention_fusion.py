@@ -1,7 +1,5 @@
 """The attention-fusion head of MultiStyle-SSDG (Eq. 5 and 6)."""
 
-from dataclasses import dataclass
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -11,11 +9,6 @@ from dassl_ssdg.modeling.outputs import Features, Prediction, Purpose, own_rows
 from dassl_ssdg.modeling.tasks import Tasks
 from dassl_ssdg.options import Count
 from dassl_ssdg.registry import HEAD_REGISTRY
-
-
-@dataclass(frozen=True, kw_only=True)
-class FusedPrediction(Prediction):
-    attention: Tensor  # [K, B]
 
 
 @HEAD_REGISTRY.register("attention_fusion")
@@ -48,7 +41,7 @@ class AttentionFusionHead(Head):
         each = torch.stack([task(features) for task in self.tasks])
         return (self.attend(features).log_softmax(1).T[..., None] + each.log_softmax(2)).logsumexp(0)
 
-    def forward(self, features: Features, purpose: Purpose) -> FusedPrediction:
+    def forward(self, features: Features, purpose: Purpose) -> Prediction:
         assert features.each is not None
         each = self.classify_each(features.each, purpose)
         log_attention = self.attend(features.overall).log_softmax(1).T
@@ -56,10 +49,10 @@ class AttentionFusionHead(Head):
         fused = (log_attention[..., None] + each.detach().log_softmax(2)).logsumexp(0)
         if purpose == "train":
             self.log("attention_entropy", torch.special.entr(attention).sum(0).mean())
-        return FusedPrediction(features, fused, own_rows(each, features.homes), each, attention=attention)
+        return Prediction(features, fused, own_rows(each, features.homes), each, attention=attention)
 
     def unlabeled_terms(self, prediction: Prediction, targets: Tensor, weights: Tensor) -> Tensor:
-        assert isinstance(prediction, FusedPrediction) and prediction.each is not None
+        assert prediction.attention is not None and prediction.each is not None
         losses = torch.stack(
             [F.cross_entropy(logits, targets, reduction="none") for logits in prediction.each]
         )

@@ -1,20 +1,18 @@
 """Backbones: normalised images in, one feature vector for each out."""
 
-import pickle
 import sys
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from dassl_ssdg.errors import InputError
-from dassl_ssdg.options import Count
+from dassl_ssdg.modeling.weights_file import load_weights
+from dassl_ssdg.options import Count, Location
 from dassl_ssdg.registry import BACKBONE_REGISTRY, Entry
 
 
@@ -50,7 +48,7 @@ class Backbone(nn.Module):
 class SmallCNN(Backbone):
     """Four convolutions, for images of about 32 px; there are no pretrained weights."""
 
-    def __init__(self, width: Count = 16, pretrained: bool = False, weights: str = "") -> None:
+    def __init__(self, width: Count = 16, pretrained: bool = False, weights: Location = "") -> None:
         super().__init__()
         if pretrained and not weights:
             raise InputError("small_cnn has no pretrained weights. Set MODEL.BACKBONE.PRETRAINED off.")
@@ -73,21 +71,37 @@ class SmallCNN(Backbone):
 
 
 class TimmBackbone(Backbone):
-    """A timm model with its weights from the Hugging Face hub, or from the local file `weights`."""
+    """A timm model with its weights from the Hugging Face hub, or from the local file `weights`.
+
+    A transformer ignores what is left of an image after its last whole patch. With `whole_patches`, an image
+    is first enlarged to the next multiple of the patch.
+    """
 
     model_name: str
     model: Any
 
-    def __init__(self, image_size: Sequence[int], pretrained: bool = True, weights: str = "") -> None:
+    def __init__(
+        self,
+        image_size: Sequence[int],
+        pretrained: bool = True,
+        weights: Location = "",
+        whole_patches: bool = True,
+    ) -> None:
         super().__init__()
         import timm
 
         create = partial(timm.create_model, self.model_name, num_classes=0)
-        with torch.device("meta"):
-            outline: Any = create()
-        # Transformers are built for one image size, and their pretrained positions are resampled to it.
-        sized: Any = {"img_size": tuple(image_size)} if outline.pretrained_cfg.get("fixed_input_size") else {}
         try:
+            with torch.device("meta"):
+                outline: Any = create()
+            patch = (
+                getattr(getattr(outline, "patch_embed", None), "patch_size", None) if whole_patches else None
+            )
+            steps = timm.layers.to_2tuple(patch or 1)
+            size = tuple(-(-side // step) * step for side, step in zip(image_size, steps))
+            self.enlarged_size = None if size == tuple(image_size) else size
+            # Transformers are built for one image size, and their pretrained positions are resampled to it.
+            sized: Any = {"img_size": size} if outline.pretrained_cfg.get("fixed_input_size") else {}
             self.model = create(pretrained=pretrained and not weights, **sized)
         except Exception as error:  # the hub's client and timm raise many kinds
             raise InputError(
@@ -96,6 +110,7 @@ class TimmBackbone(Backbone):
             ) from error
         if weights:
             classifiers = outline.pretrained_cfg.get("classifier") or ()
+            classifiers = [classifiers] if isinstance(classifiers, str) else classifiers
             family = sys.modules[type(self.model).__module__]
             resample = getattr(family, "checkpoint_filter_fn", None) if sized else None
             load_weights(self.model, Path(weights).expanduser(), classifiers, resample)
@@ -107,6 +122,8 @@ class TimmBackbone(Backbone):
         self.stages = [f"model.{level['module']}" for level in levels if level["reduction"] > 2]  # no stem
 
     def feature_map(self, images: Tensor) -> Tensor:
+        if self.enlarged_size:
+            images = F.interpolate(images, self.enlarged_size, mode="bilinear")
         return self.model.forward_features(images)
 
     def pool(self, feature_map: Tensor) -> Tensor:
@@ -136,8 +153,14 @@ class DinoV2Small(TimmBackbone):
 
     model_name = "vit_small_patch14_dinov2.lvd142m"
 
-    def __init__(self, image_size: Sequence[int], pretrained: bool = True, weights: str = "") -> None:
-        super().__init__(image_size, pretrained, weights)
+    def __init__(
+        self,
+        image_size: Sequence[int],
+        pretrained: bool = True,
+        weights: Location = "",
+        whole_patches: bool = True,
+    ) -> None:
+        super().__init__(image_size, pretrained, weights, whole_patches)
         self.feature_dim *= 2
 
     def pool(self, feature_map: Tensor) -> Tensor:
@@ -145,47 +168,38 @@ class DinoV2Small(TimmBackbone):
         return F.normalize(halves, dim=2).flatten(1) * halves.shape[2] ** 0.5
 
 
+class NamedTimmBackbone(TimmBackbone):
+    """Any timm model. Some work only at their own image size, and say so only when they are run."""
+
+    def __init__(
+        self,
+        image_size: Sequence[int],
+        pretrained: bool = True,
+        weights: Location = "",
+        whole_patches: bool = True,
+    ) -> None:
+        super().__init__(image_size, pretrained, weights, whole_patches)
+        try:
+            with torch.no_grad():
+                self.feature_dim = self.eval()(torch.zeros(1, 3, *image_size)).shape[1]
+        except (RuntimeError, AssertionError, ValueError) as error:
+            raise InputError(
+                f"{self.model_name} cannot take images of {list(image_size)}: {str(error)[:200]}\n"
+                f"It was made for INPUT.SIZE {list(self.model.pretrained_cfg['input_size'][1:])}."
+            ) from error
+        self.train()
+
+
+@cache
 def _timm_entry(name: str) -> Entry | None:
     import timm
 
-    known_tag = "." not in name or name in timm.list_pretrained()
-    if not (timm.is_model(name) and known_tag):
+    is_listed = timm.is_model(name) and ("." not in name or name in timm.list_pretrained())
+    if not (is_listed or name.startswith(("hf-hub:", "hf_hub:"))):
         return None
     attributes = {"model_name": name, "__module__": __name__}
-    return Entry(name, type("NamedTimmBackbone", (TimmBackbone,), attributes))
+    return Entry(name, type("NamedTimmBackbone", (NamedTimmBackbone,), attributes))
 
 
 BACKBONE_REGISTRY.fallback = _timm_entry
-
-
-def load_weights(
-    model: nn.Module,
-    path: Path,
-    classifiers: str | Sequence[str] = (),
-    adapt: Callable[[Any, nn.Module], Any] | None = None,
-) -> None:
-    """Fills every layer from a state dict, or refuses. Only the file's classifier may be left over."""
-    try:
-        state: Any = (
-            load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
-        )
-        state = state.get("state_dict", state)
-        state = {name.removeprefix("module."): tensor for name, tensor in state.items()}
-        missing, extra = model.load_state_dict(adapt(state, model) if adapt else state, strict=False)
-    except (
-        OSError,
-        RuntimeError,
-        AttributeError,
-        KeyError,
-        EOFError,
-        pickle.UnpicklingError,
-        SafetensorError,
-    ) as error:
-        raise InputError(f"Cannot load {path} as this backbone's state dict: {str(error)[:400]}") from error
-    spare = tuple(f"{name}." for name in ([classifiers] if isinstance(classifiers, str) else classifiers))
-    extra = [name for name in extra if not name.startswith(spare)]
-    if missing or extra:
-        raise InputError(
-            f"{path} does not fit this backbone: it lacks {len(missing)} tensors {missing[:3]} and has "
-            f"{len(extra)} others {extra[:3]}. Name the backbone that it was saved from."
-        )
+BACKBONE_REGISTRY.hint = "Any name of `timm.list_models()` works too, as does hf-hub:OWNER/MODEL."

@@ -36,6 +36,16 @@ class Conv3x3(nn.Conv2d):
         return output.view(count, -1, height, width).contiguous(memory_format=torch.channels_last)
 
 
+class StridedPointwiseConv(nn.Conv2d):
+    """Drops the pixels that it skips first: oneDNN's backward pass of this layer can corrupt memory."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not input.is_cpu:
+            return super().forward(input)
+        kept = input[:, :, :: self.stride[0], :: self.stride[1]].contiguous(memory_format=torch.channels_last)
+        return F.conv2d(kept, self.weight, self.bias, groups=self.groups)
+
+
 class PointwiseLinear(nn.Linear):
     """In float32 torch gives `linear` to MKL and convolutions to oneDNN, which on AMD is twice as fast."""
 
@@ -57,6 +67,9 @@ def use_cpu_layers(backbone: nn.Module) -> None:
     for layer in backbone.modules():
         if type(layer) is nn.Linear and torch.backends.mkldnn.is_available():
             layer.__class__ = PointwiseLinear
+        elif type(layer) is nn.Conv2d and (layer.kernel_size, layer.padding) == ((1, 1), (0, 0)):
+            if layer.stride != (1, 1):
+                layer.__class__ = StridedPointwiseConv
         elif type(layer) is nn.Conv2d and layer.bias is None and layer.padding_mode == "zeros":
             shape = (layer.kernel_size, layer.stride, layer.padding, layer.dilation, layer.groups)
             if shape == ((3, 3), (1, 1), (1, 1), (1, 1), 1):

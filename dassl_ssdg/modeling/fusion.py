@@ -20,4 +20,30 @@ def fuse(prediction: Prediction) -> dict[str, Tensor]:
     local = prediction.each.softmax(2)
     pair = torch.stack([most_confident(local), overall])
     everyone = torch.cat([local, overall[None]])
-    return {"global": overall, "avg": pair.mean(0), "avg_all": everyone.mean(0), "max": most_confident(pair)}
+    logits = (prediction.each.mean(0) + prediction.logits) / 2
+    return {
+        "global": overall,
+        "avg": pair.mean(0),
+        "avg_all": everyone.mean(0),
+        "max": most_confident(pair),
+        "avg_logits": logits.softmax(1),
+    }
+
+
+def task_shares(prediction: Prediction, fusion: str) -> Tensor:
+    """`[K + 1, B]`: how much each local task, and then the global one, has to say in a fusion."""
+    assert prediction.each is not None
+    confidence = torch.cat([prediction.each, prediction.logits[None]]).softmax(2).amax(2)
+    count = len(confidence)
+    tasks = torch.arange(count, device=confidence.device)[:, None].expand_as(confidence)
+    is_global = (tasks == count - 1).float()
+    shares = {
+        "global": is_global,
+        "avg": ((tasks == confidence[:-1].argmax(0)) + is_global) / 2,
+        "avg_all": torch.ones_like(confidence) / count,
+        "max": (tasks == confidence.argmax(0)).float(),
+        "avg_logits": ((1 - is_global) / (count - 1) + is_global) / 2,
+    }[fusion]
+    if prediction.attention is None:
+        return shares
+    return torch.cat([shares[:-1] + shares[-1] * prediction.attention, torch.zeros_like(shares[-1:])])

@@ -84,12 +84,18 @@ class LinearHead(Head):
 
 @HEAD_REGISTRY.register("multi_task")
 class MultiTaskHead(Head):
-    """A linear classifier for each local task and one for the global task (MultiMatch)."""
+    """A linear classifier for each local task and one for the global task (MultiMatch).
+
+    `global_weight` is the weight of the global task's cross-entropy, in units of a local task's.
+    """
 
     per_task = True
 
-    def __init__(self, feature_dim: int, num_classes: int, tasks: Tasks) -> None:
+    def __init__(
+        self, feature_dim: int, num_classes: int, tasks: Tasks, global_weight: Positive = 1.0
+    ) -> None:
         super().__init__()
+        self.global_weight = global_weight
         self.tasks = nn.ModuleList(nn.Linear(feature_dim, num_classes) for _ in range(tasks.local_count + 1))
 
     def classify(self, features: Tensor, task: int, purpose: Purpose) -> Tensor:
@@ -98,6 +104,17 @@ class MultiTaskHead(Head):
     @property
     def class_weights(self) -> Tensor:
         return self.tasks[GLOBAL].get_parameter("weight")
+
+    def labeled_terms(self, prediction: Prediction, labels: Tensor) -> Tensor:
+        return self._weighted(super().labeled_terms(prediction, labels), prediction)
+
+    def unlabeled_terms(self, prediction: Prediction, targets: Tensor, weights: Tensor) -> Tensor:
+        return self._weighted(super().unlabeled_terms(prediction, targets, weights), prediction)
+
+    def _weighted(self, terms: Tensor, prediction: Prediction) -> Tensor:
+        weights = torch.ones_like(terms)
+        weights[len(prediction.features.homes) :] = self.global_weight
+        return terms * weights / weights.mean()
 
 
 @HEAD_REGISTRY.register("stochastic")

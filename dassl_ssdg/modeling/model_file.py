@@ -1,69 +1,91 @@
 """The model file: weights in safetensors, with all that is needed to use them in its metadata."""
 
+import hashlib
 import json
+import os
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
+from filelock import FileLock
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
+from torch import Tensor
 
 from dassl_ssdg.config import Config, dump_config, restore_config
-from dassl_ssdg.data.images import Geometry
+from dassl_ssdg.data.images import DIGEST_LENGTH, Geometry
 from dassl_ssdg.errors import InputError
 from dassl_ssdg.files import atomic_path
+from dassl_ssdg.formats import MODEL_VERSION, read_version
 from dassl_ssdg.modeling.building import build_network
 from dassl_ssdg.modeling.network import Network
 from dassl_ssdg.modeling.tasks import Tasks
 
-FORMAT = "1"
+Tensors = dict[str, Tensor]
 
 
 @dataclass(frozen=True)
 class Model:
-    """A trained network with its class names, its config and a record of its training."""
+    """A trained network with its class names, its config and a record of its training.
+
+    `seen` holds digests of the pictures that shaped it. A file of version 1 does not say, and has None.
+    """
 
     network: Network
     classes: list[str]
     cfg: Config
     training: dict[str, Any]
+    bit_depth: int = 16
+    seen: frozenset[str] | None = None
+
+    @property
+    def geometry(self) -> Geometry:
+        height, width = self.cfg.INPUT.SIZE
+        return Geometry(height, width, self.cfg.INPUT.TEST_FIT, self.bit_depth)
 
 
-def evaluation_geometry(cfg: Config) -> Geometry:
-    height, width = cfg.INPUT.SIZE
-    return Geometry(height, width, cfg.INPUT.TEST_FIT)
-
-
-def save_model(model: Model, path: Path) -> None:
+def model_bytes(model: Model, backbone_file: str = "") -> bytes:
+    """With `backbone_file`, a path from the model's folder, the backbone is left to that file."""
     network = model.network
     normalisation = {"mean": network.mean.flatten().tolist(), "std": network.std.flatten().tolist()}
     metadata = {
-        "format": FORMAT,
+        "format": str(MODEL_VERSION),
         "classes": json.dumps(model.classes),
         "tasks": json.dumps(asdict(network.tasks)),
-        "preprocessing": json.dumps(asdict(evaluation_geometry(model.cfg)) | normalisation),
+        "preprocessing": json.dumps(asdict(model.geometry) | normalisation),
         "training": json.dumps(model.training),
         "config": dump_config(model.cfg),
     }
-    weights = {
-        name: tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)
-        for name, tensor in network.state_dict().items()
+    metadata |= {} if model.seen is None else {"seen": "".join(sorted(model.seen))}
+    metadata |= {"backbone_file": backbone_file} if backbone_file else {}
+    weights = network.state_dict()
+    own = {
+        name: each for name, each in weights.items() if not (backbone_file and name.startswith("backbone."))
     }
+    return tensor_bytes(own, metadata)
+
+
+def save_model(model: Model, path: Path, backbones: Path | None = None) -> None:
+    """A frozen backbone is kept in the folder `backbones`, if there is one, once for all models."""
+    backbone_file = ""
+    if backbones and model.network.frozen:
+        weights = model.network.backbone.state_dict(prefix="backbone.")
+        shared = backbones / f"{checksum(weights)[:16]}.safetensors"
+        backbones.mkdir(parents=True, exist_ok=True)
+        with FileLock(backbones / ".lock"):
+            if not is_whole(shared):
+                with atomic_path(shared) as scratch:
+                    scratch.write_bytes(tensor_bytes(weights, {}))
+        backbone_file = Path(os.path.relpath(shared, path.parent)).as_posix()
     with atomic_path(path) as scratch:
-        save_file(weights, scratch, metadata)
+        scratch.write_bytes(model_bytes(model, backbone_file))
 
 
 def load_model(path: Path) -> Model:
     """Needs no download and runs no code from the file."""
-    try:
-        with safe_open(path, "pt") as file:
-            metadata = file.metadata() or {}
-            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
-    except (OSError, SafetensorError) as error:
-        raise InputError(f"Cannot read the model {path}: {error}") from error
-    if metadata.get("format") != FORMAT:
-        raise InputError(f"{path} is not a model file of this version of dassl_ssdg.")
+    weights, metadata = read_model(path)
     cfg, classes = restore_config(metadata["config"], str(path)), json.loads(metadata["classes"])
     facts = {"num_classes": len(classes), "tasks": Tasks(**json.loads(metadata["tasks"]))}
     network = build_network(cfg, facts, initial_weights=False)
@@ -71,4 +93,75 @@ def load_model(path: Path) -> Model:
         network.load_state_dict(weights)
     except RuntimeError as error:
         raise InputError(f"The weights in {path} do not fit its own config: {str(error)[:400]}") from error
-    return Model(network.eval(), classes, cfg, json.loads(metadata["training"]))
+    bit_depth = json.loads(metadata["preprocessing"]).get("bit_depth", 16)
+    return Model(network.eval(), classes, cfg, json.loads(metadata["training"]), bit_depth, _seen(metadata))
+
+
+def read_model(path: Path) -> tuple[Tensors, dict[str, str]]:
+    weights, metadata = read_tensors(path)
+    read_version(metadata.get("format"), MODEL_VERSION, path)
+    if name := metadata.get("backbone_file"):
+        if not (shared := path.resolve().parent / name).is_file():
+            raise InputError(
+                f"{path} shares its backbone with the other runs of its study, and {shared} is not there. In "
+                "the study's folder, `dassl-ssdg export RUN --output NAME.safetensors` writes a whole model."
+            )
+        weights |= read_tensors(shared)[0]
+    return weights, metadata
+
+
+def read_metadata(path: Path) -> dict[str, str] | None:
+    """None unless it is a safetensors file of the length that its header states."""
+    try:
+        with safe_open(path, "pt") as file:
+            return file.metadata() or {}
+    except (OSError, SafetensorError):
+        return None
+
+
+def is_whole(path: Path) -> bool:
+    """Whether a file is there at its full length, with the backbone that it shares."""
+    metadata = read_metadata(path)
+    shared = metadata and metadata.get("backbone_file")
+    return metadata is not None and (not shared or read_metadata(path.parent / shared) is not None)
+
+
+def stored_pictures(path: Path) -> frozenset[str]:
+    """The pictures that shaped a model, as far as its file says."""
+    return _seen(read_metadata(path) or {}) or frozenset()
+
+
+def tensor_bytes(tensors: Mapping[str, Tensor], metadata: dict[str, str]) -> bytes:
+    plain = {
+        name: each.to("cpu", copy=True, memory_format=torch.contiguous_format)
+        for name, each in tensors.items()
+    }
+    return save(plain, metadata | {"checksum": checksum(plain)})
+
+
+def read_tensors(path: Path) -> tuple[Tensors, dict[str, str]]:
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"Cannot read the model {path}: {error}") from error
+    if "checksum" in metadata and metadata["checksum"] != checksum(tensors):
+        raise InputError(
+            f"{path} is damaged: its weights are not those that were saved. Restore or delete it."
+        )
+    return tensors, metadata
+
+
+def checksum(tensors: Mapping[str, Tensor]) -> str:
+    digest = hashlib.sha256()
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name} {list(tensor.shape)}".encode())
+        digest.update(tensor.detach().cpu().reshape(-1).contiguous().view(torch.uint8).numpy().data)
+    return digest.hexdigest()
+
+
+def _seen(metadata: Mapping[str, str]) -> frozenset[str] | None:
+    if (text := metadata.get("seen")) is None:
+        return None
+    return frozenset(text[start : start + DIGEST_LENGTH] for start in range(0, len(text), DIGEST_LENGTH))

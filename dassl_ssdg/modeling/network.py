@@ -63,7 +63,10 @@ class Network(nn.Module):
 
     def probabilities(self, images: Tensor) -> dict[str, Tensor]:
         """Class probabilities under each test fusion. Every task sees every image."""
-        return fuse(self.predict([View(images, (Block(len(images)),))], "test")[0])
+        return fuse(self.test_prediction(images))
+
+    def test_prediction(self, images: Tensor) -> Prediction:
+        return self.predict([View(images, (Block(len(images)),))], "test")[0]
 
     def predict(
         self, views: Sequence[View], purpose: Purpose, hooks: Sequence[StageHook] = ()

@@ -39,6 +39,7 @@ class Prediction:
     logits: Tensor
     own: Tensor
     each: Tensor | None = None
+    attention: Tensor | None = None  # `[K, B]`, if the global prediction is a weighted mean of `each`
 
 
 def own_rows(each: Tensor, homes: Homes) -> Tensor:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from dassl_ssdg.modeling.backbones import Backbone
-from dassl_ssdg.plugins import is_library_code
+from dassl_ssdg.user_code import is_library_code
 
 REHEARSALS = 2  # ordinary passes of a kind before it is recorded
 MAX_RECORDINGS = 6  # each keeps its activations' memory

@@ -23,9 +23,9 @@ class Prototypes(Part):
         return shared.obtain("prototypes", lambda: cls(num_classes, feature_dim))
 
     def before_epoch(self, labeled: LabeledSet) -> None:
-        members = F.one_hot(labeled.labels, len(self.vectors)).T.float()
-        self.vectors.copy_(F.normalize(members @ labeled.features))
-        self.present.copy_(members.any(1))
+        sums = torch.zeros_like(self.vectors).index_put_((labeled.labels,), labeled.features, accumulate=True)
+        self.vectors.copy_(F.normalize(sums))
+        self.present.zero_().index_fill_(0, labeled.labels, True)
 
     def squared_distances(self, features: Tensor, classes: Tensor) -> Tensor:
         """From unit-length features `[..., D]` to their classes' prototypes. Check `present` as well."""

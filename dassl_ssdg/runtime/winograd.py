@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.nn.grad import conv2d_input, conv2d_weight
 
 TILE = 4
 WINDOW = TILE + 2
@@ -65,8 +66,8 @@ class Convolution(torch.autograd.Function):
         features, weight = ctx.saved_tensors
         if torch.is_grad_enabled():  # a second derivative will follow
             return (
-                torch.nn.grad.conv2d_input(features.shape, weight, gradient, padding=1),
-                torch.nn.grad.conv2d_weight(features, weight.shape, gradient, padding=1),
+                conv2d_input(features.shape, weight, gradient, padding=1),
+                conv2d_weight(features, weight.shape, gradient, padding=1),
             )
         kernels = transform_kernels(weight)
         of_kernels, rows = torch.zeros_like(kernels), []

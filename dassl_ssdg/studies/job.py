@@ -1,29 +1,34 @@
 """One run of a study, in a form that can be sent to another process or machine."""
 
 import traceback
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from dassl_ssdg import builtin  # noqa: F401 (a worker starts with empty registries)
-from dassl_ssdg.config import changed, restore_config
+from dassl_ssdg.config import restore_config
 from dassl_ssdg.engine.folder import FolderBusyError, RunFolder
-from dassl_ssdg.engine.run import train
+from dassl_ssdg.engine.hardware import isolated
+from dassl_ssdg.engine.identity import identify
+from dassl_ssdg.engine.run import finish, prepare
 from dassl_ssdg.engine.run_data import RunData
-from dassl_ssdg.errors import InputError, StoppedError
+from dassl_ssdg.errors import InputError, StoppedError, file_errors
 from dassl_ssdg.files import write_text
+from dassl_ssdg.formats import FAILURE_FILE
 from dassl_ssdg.plugins import load_plugins
-from dassl_ssdg.studies.report.runs import FAILURE_FILE
+from dassl_ssdg.studies.report.runs import Shelf, scoring_name
 
 Outcome = Literal["finished", "failed", "busy"]
 
 
 @dataclass(frozen=True)
 class Job:
+    """`configs` are by the name of their scoring. They differ only in test keys, and share one training."""
+
     label: str
-    config: str
+    configs: Mapping[str, str]
     folder: Path
     plugins: Sequence[str]
 
@@ -31,8 +36,8 @@ class Job:
         """Trains. A failure is written to the run's folder and not raised, so that the other runs go on."""
         try:
             load_plugins(self.plugins)
-            cfg = changed(restore_config(self.config, self.label), {"OUTPUT_DIR": str(self.folder)})
-            train(RunData(cfg), quiet=True)
+            for config in self.configs.values():
+                self._run(RunData(restore_config(config, self.label)))
         except FolderBusyError:
             return "busy"
         except StoppedError:
@@ -41,6 +46,28 @@ class Job:
             return self.fail(f"{type(error).__name__}: {error}\n\n{traceback.format_exc()}")
         (self.folder / FAILURE_FILE).unlink(missing_ok=True)
         return "finished"
+
+    def _run(self, data: RunData) -> None:
+        run, results = RunFolder(self.folder, self.folder.parents[1] / "backbones"), Shelf(self.folder)
+        with file_errors(), isolated(data.device), run.locked():
+            identity = identify(data)
+            if identity.folder_name() != self.folder.name:
+                raise InputError(
+                    "Its data, files or code changed after the study began. Run the study again."
+                )
+            scoring = scoring_name(identity.scoring)
+            if not (run.is_trained and results.get(".", scoring)):
+                has_other_scores = run.is_trained and run.result.exists()
+                scores = RunFolder(self.folder / scoring) if has_other_scores else run
+                finish(prepare(data), identity, run, scores, None, quiet=True)
+            run.checkpoint.unlink(missing_ok=True)
+
+    def outcome(self) -> Outcome | None:
+        """What its folder shows, once another process has worked on it; None if that was cut short."""
+        results = Shelf(self.folder)
+        if RunFolder(self.folder).is_trained and all(results.get(".", scoring) for scoring in self.configs):
+            return "finished"
+        return "failed" if (self.folder / FAILURE_FILE).exists() else None
 
     def fail(self, reason: str) -> Outcome:
         with suppress(InputError):  # a full disk may be the very reason

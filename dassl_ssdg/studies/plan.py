@@ -1,25 +1,30 @@
 """From a study to its runs. A run is named by what it computes, so rows and studies share it."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 
 from dassl_ssdg.config import Config, changed, flat_values, load_config
 from dassl_ssdg.config.layers import flatten
 from dassl_ssdg.config.loading import recipe_config
-from dassl_ssdg.data.records import NO_LABEL, Dataset
-from dassl_ssdg.data.splits import Split, choose_domains, make_split
-from dassl_ssdg.engine.folder import RunFolder, run_name
-from dassl_ssdg.engine.run_data import read_dataset, split_inputs, with_domains
-from dassl_ssdg.engine.weights import selects_by_validation
+from dassl_ssdg.data.records import Dataset
+from dassl_ssdg.data.source import DataSource
+from dassl_ssdg.data.splits import choose_domains
+from dassl_ssdg.engine.folder import RunFolder
+from dassl_ssdg.engine.identity import Identity, identify
+from dassl_ssdg.engine.run_data import RunData, open_source
+from dassl_ssdg.engine.selection import selects_by_validation
 from dassl_ssdg.errors import InputError, suggest
 from dassl_ssdg.options import match
+from dassl_ssdg.registry import DATASET_REGISTRY
 from dassl_ssdg.studies.parts import find_parts
 from dassl_ssdg.studies.report.layout import AVERAGE, Cell, Layout, Line, file_name, target_label
-from dassl_ssdg.studies.report.runs import SHIFTS, check_metric, read_run
+from dassl_ssdg.studies.report.runs import SHIFTS, Shelf, check_metric, scoring_name
 from dassl_ssdg.studies.study import Row, Study, budget_settings, check_size, refuse_repeats
 
 STUDY_WIDE_KEYS = ("SEED", "OUTPUT_DIR", "DATASET.TARGET_DOMAINS")
@@ -32,6 +37,9 @@ class Trial:
     cell: Cell
     asked: Config
     cfg: Config
+    identity: Identity
+    source: DataSource
+    trained: bool
     finished: bool
 
 
@@ -39,14 +47,15 @@ class Trial:
 class Plan:
     layout: Layout
     trials: list[Trial]
+    results: Shelf
 
-    @property
-    def runs(self) -> dict[str, Trial]:
-        """One trial for each run, whole seeds first, so that a study that is cut still has paired runs."""
-        runs: dict[str, Trial] = {}
+    @cached_property
+    def runs(self) -> dict[str, list[Trial]]:
+        """The trials of each run, whole seeds first, so that a study that is cut still has paired runs."""
+        runs = defaultdict(list)
         for trial in sorted(self.trials, key=lambda trial: self.layout.seeds.index(trial.cell.seed)):
-            runs.setdefault(trial.cell.run, trial)
-        return runs
+            runs[trial.cell.run].append(trial)
+        return dict(runs)
 
 
 @contextmanager
@@ -57,32 +66,23 @@ def blaming(row: str) -> Iterator[None]:
         raise InputError(f"Row '{row}': {error}") from error
 
 
-class Splits:
-    """Reads each dataset once and draws each split once, however many rows share them."""
+class Sources:
+    """Reads each dataset once, however many rows share it."""
 
     def __init__(self) -> None:
-        self._datasets: dict[str, Dataset] = {}
-        self._summaries: dict[str, tuple[Sequence[str], Sequence[str], str]] = {}
+        self._opened: dict[str, DataSource] = {}
 
-    def dataset(self, cfg: Config) -> Dataset:
-        key = json.dumps(changed(cfg, {"DATASET.TARGET_DOMAINS": []}).DATASET)
-        if key not in self._datasets:
-            self._datasets[key] = read_dataset(cfg)
-        return self._datasets[key]
-
-    def settle(self, cfg: Config) -> tuple[Config, str]:
-        """The config with its domains spelled out, and its split's fingerprint."""
-        key = json.dumps([cfg.DATASET, cfg.SEED])
-        if key not in self._summaries:
-            split: Split = make_split(self.dataset(cfg), split_inputs(cfg))
-            self._summaries[key] = split.inputs.sources, split.inputs.targets, split.fingerprint
-        sources, targets, fingerprint = self._summaries[key]
-        return with_domains(cfg, sources, targets), fingerprint
+    def of(self, cfg: Config) -> DataSource:
+        names = ["name", "root", *DATASET_REGISTRY.get(cfg.DATASET.NAME).options]
+        key = json.dumps([cfg.DATASET[name.upper()] for name in names])
+        if key not in self._opened:
+            self._opened[key] = open_source(cfg)
+        return self._opened[key]
 
 
 def make_plan(study: Study, folder: Path) -> Plan:
     """Resolves every config and draws every split. It builds no network and writes nothing."""
-    rows, budgets, splits = study.expanded_rows(), study.budgets or [""], Splits()
+    rows, budgets, sources = study.expanded_rows(), study.budgets or [""], Sources()
     check_size(len(rows) * len(budgets) * max(1, len(study.seeds)) * max(1, len(study.targets)))
     for metric in study.metrics:
         check_metric(metric)
@@ -90,22 +90,18 @@ def make_plan(study: Study, folder: Path) -> Plan:
         (row.name, budget): _config(study, row, budget) for row in rows if row.trained for budget in budgets
     }
     first = next(iter(configs.values()))
-    seeds, targets = study.seeds or [first.SEED], _targets(study, first, splits.dataset(first))
+    seeds, targets = study.seeds or [first.SEED], _targets(study, first, sources.of(first).dataset)
     check_size(len(configs) * len(seeds) * len(targets))
 
-    trials = []
-    for (row, budget), cfg in configs.items():
-        for target, seed in product(targets, seeds):
-            with blaming(row):
-                asked, fingerprint = splits.settle(
-                    changed(cfg, {"SEED": seed, "DATASET.TARGET_DOMAINS": target})
-                )
-            trained = _shared_config(asked)
-            run = f"runs/{run_name(trained)}"
-            fusion = asked.TEST.FUSION if trained is not asked else "auto"
-            cell = Cell(row, budget, target_label(target), seed, run, fusion)
-            trained = changed(trained, {"OUTPUT_DIR": str((folder / run).resolve())})
-            trials.append(Trial(cell, asked, trained, _is_finished(RunFolder(folder / run), fingerprint)))
+    results, found = Shelf(folder), {}
+    for target, seed, ((row, budget), cfg) in product(targets, seeds, configs.items()):  # a split at a time
+        with blaming(row):
+            data = RunData(changed(cfg, {"SEED": seed, "DATASET.TARGET_DOMAINS": target}), sources.of(cfg))
+            found[row, budget, tuple(target), seed] = _trial(
+                Cell(row, budget, target_label(target), seed, ""), data, results
+            )
+    places = product(configs, map(tuple, targets), seeds)
+    trials = [found[row, budget, target, seed] for (row, budget), target, seed in places]
 
     columns = list(map(target_label, targets))
     lines = [_line(study, row, configs.get((row.name, budgets[0])), columns) for row in rows]
@@ -113,7 +109,7 @@ def make_plan(study: Study, folder: Path) -> Plan:
     if study.reference and study.reference not in names:
         raise InputError(f"The reference '{study.reference}' is no row. {suggest(study.reference, names)}")
     layout = Layout(
-        name=file_name(study.name, study.title),
+        name=file_name(study.name, [study.title, list(found), list(study.metrics), first.DATASET.ROOT]),
         title=study.title,
         lines=lines,
         cells=[trial.cell for trial in trials],
@@ -125,8 +121,21 @@ def make_plan(study: Study, folder: Path) -> Plan:
         swept=next(iter(study.grid)) if len(study.grid) == 1 else "",
         published_in=study.published_in,
         notes=list(study.notes),
+        root=first.DATASET.ROOT,
     )
-    return Plan(layout, trials)
+    return Plan(layout, trials, results)
+
+
+def _trial(cell: Cell, data: RunData, results: Shelf) -> Trial:
+    asked, shared = data.cfg, _shared_config(data.cfg)
+    identity = identify(data if shared is asked else RunData(shared, data.source))
+    fusion = "auto" if shared is asked else asked.TEST.FUSION
+    cell = replace(
+        cell, run=f"runs/{identity.folder_name()}", fusion=fusion, scoring=scoring_name(identity.scoring)
+    )
+    trained = RunFolder(results.folder / cell.run).is_trained
+    finished = trained and results.get(cell.run, cell.scoring) is not None
+    return Trial(cell, asked, shared, identity, data.source, trained, finished)
 
 
 def _config(study: Study, row: Row, budget: str) -> Config:
@@ -154,8 +163,7 @@ def _targets(study: Study, cfg: Config, dataset: Dataset) -> list[list[str]]:
         return targets
     if sources or named or len(dataset.domains) == 1:
         return [choose_domains(dataset, sources, named)[1]]
-    scored = {record.domain for record in dataset.records if record.label != NO_LABEL}
-    return [[domain] for domain in dataset.domains if domain in scored]
+    return [[domain] for domain in dataset.scorable_domains]
 
 
 def _shared_config(cfg: Config) -> Config:
@@ -163,12 +171,6 @@ def _shared_config(cfg: Config) -> Config:
     usual = recipe_config(cfg.TRAINER.NAME).TEST.FUSION
     steers = selects_by_validation(cfg) or cfg.TEST.SHIFTS
     return cfg if steers or cfg.TEST.FUSION in (usual, "auto") else changed(cfg, {"TEST.FUSION": usual})
-
-
-def _is_finished(run: RunFolder, fingerprint: str) -> bool:
-    if run.result.exists() and read_run(run.result).fingerprint != fingerprint:
-        raise InputError(f"The dataset has changed since the run in {run.path}. Choose another --output-dir.")
-    return run.result.exists()
 
 
 def _line(study: Study, row: Row, cfg: Config | None, targets: list[str]) -> Line:

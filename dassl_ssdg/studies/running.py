@@ -5,15 +5,17 @@ from pathlib import Path
 
 from dassl_ssdg.config import dump_config
 from dassl_ssdg.errors import InputError
+from dassl_ssdg.formats import FAILURE_FILE
+from dassl_ssdg.studies.changes import change_notes, record_study
 from dassl_ssdg.studies.checking import check_plan
 from dassl_ssdg.studies.cluster import Cluster, make_executor, run_on_cluster
 from dassl_ssdg.studies.job import Job, Outcome
 from dassl_ssdg.studies.local import run_locally
-from dassl_ssdg.studies.plan import make_plan
-from dassl_ssdg.studies.report import write_report
-from dassl_ssdg.studies.report.layout import save_layout
-from dassl_ssdg.studies.report.runs import FAILURE_FILE
-from dassl_ssdg.studies.report.tables import Section
+from dassl_ssdg.studies.plan import Trial, make_plan
+from dassl_ssdg.studies.report import check_report_files, write_report
+from dassl_ssdg.studies.report.notes import merged_notes
+from dassl_ssdg.studies.report.runs import Shelf
+from dassl_ssdg.studies.report.tables import Section, build_section
 from dassl_ssdg.studies.study import Study
 
 
@@ -34,15 +36,13 @@ def conduct(
     """`jobs` is the number of runs at once: by default one here, and as many as a cluster allows."""
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be 1 or more, not {jobs}.")
+    check_report_files(folder)
     plan = make_plan(study, folder)
-    check_plan(plan)
+    notes = [*change_notes(plan), *merged_notes(check_plan(plan).notes)]
     executor = make_executor(cluster, folder, jobs) if cluster else None
-    save_layout(folder, plan.layout)
-    missing = [
-        Job(trial.cell.label, dump_config(trial.cfg), Path(trial.cfg.OUTPUT_DIR), trial.cfg.PLUGINS)
-        for trial in plan.runs.values()
-        if not trial.finished
-    ]
+    record_study(plan)
+    unfinished = ([trial for trial in trials if not trial.finished] for trials in plan.runs.values())
+    missing = [_job(trials, folder) for trials in unfinished if trials]
     outcomes: dict[Path, Outcome] = {}
 
     def announce(job: Job, outcome: Outcome) -> None:
@@ -52,10 +52,19 @@ def conduct(
             print(f"[{len(outcomes)}/{len(missing)}] {job.label} {outcome}{where}", flush=True)
 
     if not quiet:
-        print(f"{len(missing)} of {len(plan.runs)} runs to train; each logs to {folder / 'runs'}", flush=True)
+        untrained = sum(not trials[0].trained for trials in plan.runs.values())
+        heading = f"{untrained} of {len(plan.runs)} runs to train; each logs to {folder / 'runs'}"
+        print(heading, *notes, sep="\n", flush=True)
     if executor and missing:
         run_on_cluster(executor, missing, announce)
     else:
         run_locally(missing, jobs or 1, announce)
-    (section,) = (each for each in write_report(folder, figures) if each.layout.name == plan.layout.name)
+    results = Shelf(folder) if missing else plan.results
+    write_report(folder, figures, results=results)
+    section = build_section(plan.layout, results)
     return Conclusion(section, [path for path, outcome in outcomes.items() if outcome == "failed"])
+
+
+def _job(trials: list[Trial], folder: Path) -> Job:
+    first, configs = trials[0], {trial.cell.scoring: dump_config(trial.cfg) for trial in trials}
+    return Job(first.cell.label, configs, (folder / first.cell.run).resolve(), first.cfg.PLUGINS)

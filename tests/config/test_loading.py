@@ -3,7 +3,7 @@ import random
 import pytest
 
 from dassl_ssdg.api import make_config
-from dassl_ssdg.config import differences, digest, dump_config, restore_config, switched_on
+from dassl_ssdg.config import differences, dump_config, restore_config, switched_on
 from dassl_ssdg.errors import InputError
 from dassl_ssdg.registry import TRAINER_REGISTRY
 
@@ -121,4 +121,4 @@ def test_a_dumped_config_alone_repeats_the_run(seed, tmp_path):
         restore_config(dump_config(cfg), "stored"),
         make_config(config_file=tmp_path / "config.yaml"),
     ):
-        assert differences(cfg, again) == {} and digest(cfg) == digest(again)
+        assert differences(cfg, again) == {}

@@ -4,8 +4,10 @@ import shutil
 import threading
 import time
 import zipfile
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import pytest
 from toy import write_image
@@ -83,7 +85,7 @@ def test_mini_domainnet_has_no_validation_and_a_class_with_no_painting(tmp_path)
             ]
             (tmp_path / f"domainnet/splits_mini/{domain}_{portion}.txt").write_text("".join(lines))
     found = data(tmp_path, "mini_domainnet", "real")
-    assert list(map(len, found.split.sets.values())) == [5, 45, 0, 20] and found.dataset.classes == [
+    assert list(map(len, found.split.sets.values())) == [5, 45, 0, 40] and found.dataset.classes == [
         "ant",
         "The_Eiffel_Tower",
     ]
@@ -93,14 +95,29 @@ class Handler(http.server.SimpleHTTPRequestHandler):
     def do_GET(self):
         if self.path == "/stalled.zip":
             time.sleep(1.5)
+        elif self.path == "/dropping.zip":
+            self.send_a_part()
         else:
             super().do_GET()
+
+    def send_a_part(self):
+        """The connection drops half way, unless the request says where to go on."""
+        content = Path(self.directory, "whole.zip").read_bytes()
+        start = int(self.headers.get("Range", "bytes=0-")[6:-1])
+        self.send_response(206 if start else 200)
+        self.send_header("Content-Length", str(len(content) - start))
+        self.send_header("Content-Range", f"bytes {start}-{len(content) - 1}/{len(content)}")
+        self.end_headers()
+        with suppress(ConnectionError):
+            self.wfile.write(content[start:] if start else content[: len(content) // 2])
 
 
 @pytest.fixture
 def server(toy, tmp_path, monkeypatch):
     served = tmp_path / "served"
     whole = shutil.make_archive(served / "whole", "zip", toy.root, "pacs")
+    with zipfile.ZipFile(whole, "a") as archive:
+        archive.writestr("pacs/notes", bytes(2**21))  # more than the pieces in which a download is saved
     (served / "cut.zip").write_bytes((served / "whole.zip").read_bytes()[:9000])
     with zipfile.ZipFile(whole) as source, zipfile.ZipFile(served / "lacking.zip", "w") as lacking:
         for name in source.namelist():
@@ -131,3 +148,25 @@ def test_a_failed_download_leaves_nothing_and_says_what_to_do(server, tmp_path, 
     )
     assert f"so that {tmp_path / 'root/pacs'} exists" in capsys.readouterr().err
     assert not any((tmp_path / "root").iterdir()) and not list(tmp_path.glob("outside*"))
+
+
+def test_a_cut_download_goes_on_and_the_published_splits_replace_no_file(server, tmp_path, capsys):
+    root = ["--root", str(tmp_path / "root"), "--from"]
+    assert [main(["data", "get", "pacs", *root, f"{server}/dropping.zip"]) for _ in range(2)] == [2, 0]
+    assert "data get pacs_splits" in capsys.readouterr().out
+    assert [path.name for path in (tmp_path / "root").iterdir()] == ["pacs"]
+    for seeds, content in (([1], "mine"), ([1, 2], "theirs")):
+        with zipfile.ZipFile(tmp_path / "splits.zip", "w") as archive:
+            for seed in seeds:
+                archive.writestr(f"any/photo_nlab210_seed{seed}.json", content)
+        assert main(["data", "get", "pacs_splits", *root, str(tmp_path / "splits.zip")]) == 0
+    assert [path.read_text() for path in sorted(tmp_path.glob("root/pacs/splits_ssdg/*"))] == [
+        "mine",
+        "theirs",
+    ]
+
+
+def test_dassls_names_for_the_plain_trainer_and_the_benchmarks():
+    for theirs, ours in {"SSDGPACS": "PACS", "SSDGOfficeHome": "OfficeHome"}.items():
+        config = make_config("Vanilla", "pacs", {"DATASET.NAME": theirs})
+        assert ("Supervised", ours) == (config.TRAINER.NAME, config.DATASET.NAME)

@@ -12,7 +12,7 @@ from dassl_ssdg.data.records import NO_LABEL
 from dassl_ssdg.data.splits import SplitInputs, make_split
 from dassl_ssdg.errors import InputError
 
-CLEAN = "path,label,domain,group\na/1.png,NA,north,p1\na/2.png,001,north,p2\n"
+CLEAN = "path,label,domain,group\na/1.png,NV,north,p1\na/2.png,001,north,p2\n"
 CLEAN += "b/3.png,,south,p3\nb/4.png,2.0,south,\n"
 
 
@@ -46,7 +46,7 @@ def manifest(folder, text, **options):
 )
 def test_a_manifest_as_people_save_it(tmp_path, text):
     assert summary(manifest(tmp_path, text)) == [
-        ("a/1.png", "NA", "north", "train", "p1"),
+        ("a/1.png", "NV", "north", "train", "p1"),
         ("a/2.png", "001", "north", "train", "p2"),
         ("b/3.png", None, "south", "train", "p3"),
         ("b/4.png", "2.0", "south", "train", ""),
@@ -57,13 +57,13 @@ def test_a_manifest_as_people_save_it(tmp_path, text):
     ("text", "message"),
     [
         (CLEAN + "c.png,2,north,\n", r"'2.0' \(line 5\) and '2' \(line 6\)"),
-        (CLEAN + "c.png,NA\u200b,north,\n", "labels 'NA'"),
-        (CLEAN + "c.png,NA,North,\n", "domains 'north'"),
+        (CLEAN + "c.png,NV\u200b,north,\n", "labels 'NV'"),
+        (CLEAN + "c.png,NV,North,\n", "domains 'north'"),
         (CLEAN + "a/1.png,001,north,p1\n", "lines 2 and 6"),
-        (CLEAN + "c,d.png,NA,north,p\n", "line 6: the row does not fit"),
-        (CLEAN + 'c.png,NA,north,"p\nd.png,NA,north,p\n', "line 6"),
-        (CLEAN + "c.png,NA,,p\n", "line 6: the domain is empty"),
-        (CLEAN + ",NA,north,p\n", "line 6: the path is empty"),
+        (CLEAN + "c,d.png,NV,north,p\n", "line 6: the row does not fit"),
+        (CLEAN + 'c.png,NV,north,"p\nd.png,NV,north,p\n', "line 6"),
+        (CLEAN + "c.png,NV,,p\n", "line 6: the domain is empty"),
+        (CLEAN + ",NV,north,p\n", "line 6: the path is empty"),
         ("path,label,split\na.png,x,holdout\n", "line 2: the split 'holdout'"),
         ("path,diagnosis\na.png,x\n", "DATASET.LABEL_COLUMN"),
         ("file,label\na.png,x\n", "no column 'path'"),
@@ -117,6 +117,11 @@ def tree(folder, names):
         ("n/cat/1.png n/dog/2.png", "n:cat n:dog"),
         ("test/dog/1.png train/cat/2.png train/dog/3.png", "all:dog:test all:cat all:dog"),
         ("n/train/cat/1.png n/val/cat/2.png s/train/cat/3.png", "n:cat n:cat:val s:cat"),
+        ("n/images/cat/1.png n/images/dog/2.png s/images/cat/3.png", "n:cat n:dog s:cat"),
+        ("n/images/test/cat/1.png n/images/train/cat/2.png", "n:cat:test n:cat"),
+        ("cat/images/1.png dog/images/2.png", "all:cat all:dog"),
+        ("n/bus/1.png n/train/2.png s/train/3.png", "n:bus n:train s:train"),
+        ("n/-1/1.png n/cat/2.png s/cat/3.png", "n: n:cat s:cat"),
     ],
 )
 def test_folder_layouts(tmp_path, names, expected):
@@ -144,6 +149,11 @@ def test_litter_is_counted_and_links_are_followed_once(tmp_path):
         ("cat/ann/1.png dog/bob/2.png", "DATASET.LAYOUT"),
         ("n/cat/1.png s/Cat/2.png", "look like one"),
         ("n/cat/1.png s/cat/2.png 3.png", "in no domain's folder"),
+        ("train/a/1.png test/a/2.png samples/3.png", "beside 'samples'"),
+        ("n/train/a/1.png n/test/a/2.png s/a/3.png", "beside 'a'"),
+        ("n/a/1.png s/a/2.png test/a/3.png", "would be trained on"),
+        ("a/images/1.png a/masks/1.png b/images/2.png b/masks/2.png", "masks"),
+        ("n/a/1.png n/unknown/2.png", "DATASET.MISSING 'unknown'"),
         ("notes.txt", "holds no images"),
     ],
 )
@@ -166,6 +176,25 @@ def test_data_check_finds_every_fault_in_one_pass(own_toy, capsys):
     text = capsys.readouterr().out
     assert "Broken images (2)" in text and "photo/dog/0.png (dog), sketch/horse/copy.bmp (horse)" in text
     assert "sketch/horse/copy.bmp (test)" in text
+
+
+def test_data_check_finds_resized_and_resaved_copies(own_toy, capsys):
+    picture = (
+        Image.open(own_toy.images / "photo/dog/0.png").crop((0, 0, 5, 5)).resize((200, 150), Image.BICUBIC)
+    )
+    picture.save(own_toy.images / "photo/dog/0.png")
+    picture.resize((120, 90)).save(own_toy.images / "sketch/dog/smaller.jpg", quality=80)
+    assert main(["data", "check", *flags(own_toy)]) == 2
+    text = capsys.readouterr().out
+    assert "resized copies that a split may part (1)" in text and "smaller.jpg (test)" in text
+
+
+def test_data_check_tries_every_target_that_a_study_would(own_toy, capsys):
+    for number in range(3):
+        write_image(own_toy.images / f"cartoon/unicorn/{number}.png", number)
+    everything = ["DATASET.TARGET_DOMAINS", "[]", "DATASET.NUM_LABELED", "none"]
+    assert main(["data", "check", *flags(own_toy), *everything]) == 2
+    assert "With the target cartoon: No training image is labelled 'unicorn'" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("store_gb", ["0", "1"])

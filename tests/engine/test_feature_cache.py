@@ -1,4 +1,6 @@
 import copy
+import itertools
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -191,7 +193,7 @@ def test_resuming_is_exact_and_the_checkpoint_holds_no_backbone(toy, frozen, tra
     whole, resumed = toy.loop(trainer, frozen), toy.loop(trainer, frozen)
     trained(whole, 1)
     state = copy.deepcopy(whole.state())
-    assert not any("backbone" in name for name in [*state["trainer"], *state["average"]])
+    assert not any("backbone" in name for name in [*state["trainer"], *state["selection"]["average"]])
     resumed.restore(state)
     assert same(trained(whole), trained(resumed))
 
@@ -253,3 +255,16 @@ def test_the_bundled_config_lies_over_any_recipe_and_leaves_little_uncached(toy,
     loop = prepare(RunData(cfg))
     assert all(value.isfinite() for value in loop.step().values())
     assert bool(loop.cached_views.notes) == (trainer == "RSC")
+
+
+@pytest.mark.parametrize("moment", [1, 3, 20])
+def test_deleting_the_cache_during_a_fill_changes_no_feature(toy, frozen, cache, monkeypatch, moment):
+    monkeypatch.setattr(feature_cache, "MAX_BATCH", 8)
+    expected, calls = everything(toy.loop("FixMatch", frozen)), itertools.count()
+    shutil.rmtree(cache)
+    loop = toy.loop("FixMatch", frozen)
+    loop.network.backbone.model.register_forward_pre_hook(
+        lambda *_: shutil.rmtree(cache.parent) if next(calls) == moment else None
+    )
+    torch.testing.assert_close(everything(loop), expected)
+    assert next(calls) > moment

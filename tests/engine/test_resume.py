@@ -84,7 +84,7 @@ def test_a_folder_that_another_process_holds_is_refused(toy, tmp_path):
 
 def test_a_damaged_checkpoint_is_named_and_kept(toy, tmp_path):
     toy.train(tmp_path)
-    (tmp_path / "result.json").unlink()
+    (tmp_path / "model.safetensors").unlink()
     (tmp_path / "checkpoint.pt").write_bytes(b"PK")
     with pytest.raises(InputError, match=r"checkpoint\.pt is damaged"):
         toy.train(tmp_path)

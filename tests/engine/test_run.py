@@ -8,7 +8,7 @@ import torch
 from toy import STEPS_PER_EPOCH, contents, same, weights, write_image
 
 from dassl_ssdg import api
-from dassl_ssdg.engine import run_data
+from dassl_ssdg.data import source
 from dassl_ssdg.engine.optimizer import rate_factor
 from dassl_ssdg.engine.weights import blend_into, snapshot
 from dassl_ssdg.errors import DivergedError, InputError
@@ -24,13 +24,13 @@ def test_a_runs_folder(toy, tmp_path):
     assert torch.equal(state, torch.get_rng_state())
     assert json.loads((tmp_path / "result.json").read_text()) == result
     assert (result["format"], result["steps"], result["precision"], result["style_engine"]) == (
-        1,
+        2,
         3,
         "fp32",
         "adain",
     )
     assert (result["split"]["labeled"], result["split"]["unlabeled"]) == (21, 63)
-    assert set(result["test"]["fusions"]) == {"global", "avg", "avg_all", "max"}
+    assert set(result["test"]["fusions"]) == {"global", "avg", "avg_all", "max", "avg_logits"}
     assert result["pseudo_labels"]["all"]["count"] == 63
     rows = list(csv.DictReader((tmp_path / "predictions.csv").read_text().splitlines()))
     assert 100 * sum(row["label"] == row["prediction"] for row in rows) / 35 == pytest.approx(
@@ -54,7 +54,7 @@ def test_target_images_never_reach_the_weights(own_toy, tmp_path, trainer, setti
 @pytest.mark.parametrize(("trainer", "settings"), METHODS)
 def test_hidden_labels_never_reach_the_weights(toy, tmp_path, monkeypatch, trainer, settings):
     first = toy.train(tmp_path / "a", trainer, settings)
-    make_split = run_data.make_split
+    make_split = source.make_split
 
     def with_wrong_labels(*arguments):
         split = make_split(*arguments)
@@ -62,7 +62,7 @@ def test_hidden_labels_never_reach_the_weights(toy, tmp_path, monkeypatch, train
             split, unlabeled=[replace(each, label=int(each.label == 0)) for each in split.unlabeled]
         )
 
-    monkeypatch.setattr(run_data, "make_split", with_wrong_labels)
+    monkeypatch.setattr(source, "make_split", with_wrong_labels)
     second = toy.train(tmp_path / "b", trainer, settings)
     assert same(weights(tmp_path / "a"), weights(tmp_path / "b"))
     assert first["pseudo_labels"]["all"] != second["pseudo_labels"]["all"]
@@ -87,8 +87,8 @@ def test_a_finished_run_is_left_alone_and_another_run_is_refused(own_toy, tmp_pa
     assert own_toy.train(tmp_path / "run") == result
     with pytest.raises(InputError, match=r"OPTIM.LR is 0.02 there and 0.1 here"):
         own_toy.train(tmp_path / "run", settings={"OPTIM.LR": 0.1})
-    (own_toy.lists / "photo_crossval_kfold.txt").write_text("")
-    with pytest.raises(InputError, match="dataset has changed"):
+    write_image(own_toy.images / "photo/dog/0.png", 99)
+    with pytest.raises(InputError, match=r"training pictures.* changed"):
         own_toy.train(tmp_path / "run")
     assert contents(tmp_path / "run") == before
 

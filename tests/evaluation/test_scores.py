@@ -1,14 +1,17 @@
 import csv
+import json
 
 import numpy as np
 import pytest
 import torch
+from sklearn import metrics
 
 from dassl_ssdg.data.records import NO_LABEL
 from dassl_ssdg.evaluation.metrics import full_scores
 from dassl_ssdg.evaluation.pseudo_labels import PseudoLabelTally
 from dassl_ssdg.evaluation.shifts import odd_backgrounds, shifted_batches
 from dassl_ssdg.files import write_csv
+from dassl_ssdg.modeling.fusion import task_shares
 from dassl_ssdg.pseudo_labeling.candidates import PseudoLabels
 
 
@@ -75,3 +78,46 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
     assert list(csv.reader((tmp_path / "a.csv").read_text().splitlines())) == [
         ["'=1+1", "'@a", "a,b", "-1.5", "-1", "'-1+A1"]
     ]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_scores_agree_with_scikit_learn(seed):
+    random = np.random.default_rng(seed)
+    labels, probabilities = (
+        random.integers(5, size=60),
+        random.dirichlet(np.ones(6), 60).round(1),
+    )  # with ties
+    scores, guesses = full_scores(labels, probabilities, "abcdef"), probabilities.argmax(1)
+    expected = metrics.precision_recall_fscore_support(
+        labels, guesses, labels=range(5), average="macro", zero_division=0
+    )
+    assert [scores[f"macro_{name}"] / 100 for name in ("precision", "recall", "f1")] == pytest.approx(
+        expected[:3]
+    )
+    assert scores["auc"] / 100 == pytest.approx(
+        metrics.roc_auc_score(np.eye(5)[labels], probabilities[:, :5])
+    )
+    assert scores["confusion"] == metrics.confusion_matrix(labels, guesses, labels=range(6)).tolist()
+
+
+@pytest.mark.parametrize("trainer", ["MultiMatch", "MultiStyle-SSDG"])
+@pytest.mark.parametrize("fusion", ["global", "avg", "avg_all", "max", "avg_logits"])
+def test_the_tasks_shares_rebuild_the_fusion_and_reach_the_result(toy, trainer, fusion):
+    loop = toy.loop(trainer, {"TEST.FUSION": fusion})
+    loop.step()
+    ((prediction, fused),) = loop.evaluator.predict([loop.data.test.images.take(torch.arange(35))])
+    logits, shares = torch.cat([prediction.each, prediction.logits[None]]), task_shares(prediction, fusion)
+    if fusion != "avg_logits":
+        np.testing.assert_allclose((shares[..., None] * logits.softmax(2)).sum(0), fused[fusion], atol=1e-6)
+    elif trainer == "MultiMatch":
+        np.testing.assert_allclose((shares[..., None] * logits).sum(0).softmax(1), fused[fusion], atol=1e-6)
+    for scores, own, share in zip(loop.evaluator.score(loop.data.test)["tasks"], logits, shares, strict=True):
+        expected = [own.argmax(1) == loop.data.test.labels, own.softmax(1).amax(1), share]
+        found = [scores[name] for name in ("accuracy", "confidence", "fusion_share")]
+        assert found == pytest.approx([100 * each.float().mean().item() for each in expected], abs=1e-3)
+
+
+def test_nothing_in_a_result_or_a_checkpoint_grows_with_the_square_of_the_classes():
+    scores = full_scores(np.arange(10), np.eye(10, 20_000, dtype=np.float32), list(map(str, range(20_000))))
+    assert scores["accuracy"] == 100 and len(json.dumps(scores)) < 2000
+    assert PseudoLabelTally(20_000).counts.numel() < 200_000

@@ -6,6 +6,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+from toy import write_image
 
 from dassl_ssdg import load_run
 from dassl_ssdg.cli import main
@@ -113,3 +114,12 @@ def test_a_missing_extra_says_what_to_install(run, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     assert main(["export", str(run)]) == 2
     assert "dassl_ssdg[onnx]" in capsys.readouterr().err
+
+
+def test_predict_says_what_it_passed_over(toy, run, tmp_path, capsys):
+    write_image(tmp_path / "new/1.jpg", 0)
+    (tmp_path / "new/2.HEIC").touch()
+    assert main(["predict", str(run), str(tmp_path / "new"), "--output", str(tmp_path / "p.csv")]) == 0
+    assert "1 .heic" in capsys.readouterr().out
+    with pytest.warns(UserWarning, match=r"1 \.heic"):
+        load_run(run).predict(tmp_path / "new")

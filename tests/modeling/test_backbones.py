@@ -1,10 +1,16 @@
+import argparse
+import collections
+from pathlib import Path
+
+import numpy as np
 import pytest
 import torch
 import torchvision
-from toy import trained
+from toy import same, trained, weights
 
 from dassl_ssdg.errors import InputError
-from dassl_ssdg.modeling.backbones import DinoV2Small, ResNet18
+from dassl_ssdg.modeling.backbones import DinoV2Small, ResNet18, SmallCNN
+from dassl_ssdg.registry import BACKBONE_REGISTRY
 
 VIT = {"MODEL.BACKBONE": "test_vit", "MODEL.BACKBONE.PRETRAINED": False, "INPUT.SIZE": 32}
 
@@ -61,3 +67,83 @@ def test_a_frozen_backbone_keeps_weights_and_statistics(toy):
     before = {name: tensor.clone() for name, tensor in loop.network.state_dict().items()}
     moved = {name for name, tensor in trained(loop).items() if not torch.equal(tensor, before[name])}
     assert moved == {"head.linear.weight", "head.linear.bias"}
+
+
+class Scheduler:
+    """Loading one the ordinary way would run its code."""
+
+    def __reduce__(self):
+        return print, ("the checkpoint's code ran",)
+
+
+def under(prefix, state):
+    return {prefix + name: tensor for name, tensor in state.items()}
+
+
+SAVED_BY = {
+    "Dassl": lambda state: {
+        "state_dict": under("backbone.", state) | {"classifier.weight": torch.ones(7, 32)},
+        "optimizer": {"state": collections.defaultdict(dict, {0: {"momentum_buffer": torch.ones(1)}})},
+        "scheduler": {"successor": Scheduler()},
+        "val_result": np.float64(0.5),
+    },
+    "Lightning": lambda state: {
+        "state_dict": under("model.encoder.", state),
+        "hyper_parameters": {"at": Path()},
+    },
+    "timm": lambda state: {
+        "state_dict": state,
+        "state_dict_ema": {name: 0 * each for name, each in state.items()},
+        "args": argparse.Namespace(rate=1),
+    },
+    "compiled in parallel": lambda state: under("module._orig_mod.", state),
+    "a plain loop": lambda state: {"epoch": 3, "weights": state},
+}
+
+
+@pytest.mark.parametrize("saver", SAVED_BY)
+def test_checkpoints_as_other_programs_save_them(tmp_path, capsys, saver):
+    state = SmallCNN(4).model.state_dict()
+    torch.save(SAVED_BY[saver](state), tmp_path / "model.pth.tar-40")
+    assert same(SmallCNN(4, weights=str(tmp_path / "model.pth.tar-40")).model.state_dict(), state)
+    assert capsys.readouterr().out == ""
+
+
+def test_a_file_that_is_no_checkpoint_or_holds_two_backbones_is_called_that(tmp_path):
+    path, state = tmp_path / "weights.pth", SmallCNN(4).model.state_dict()
+    path.write_text("<html>Quota exceeded</html>")
+    with pytest.raises(InputError, match="is not a checkpoint"):
+        SmallCNN(4, weights=str(path))
+    torch.save(under("student.", state) | under("teacher.", state), path)
+    with pytest.raises(InputError, match="holds this backbone twice"):
+        SmallCNN(4, weights=str(path))
+
+
+def test_a_run_starts_from_an_earlier_one_with_a_new_head_for_new_classes(toy, clinics, tmp_path):
+    toy.train(tmp_path / "run", "MultiMatch")
+    saved, start = weights(tmp_path / "run"), {"MODEL.INIT_WEIGHTS": str(tmp_path / "run")}
+    assert same(toy.loop("MultiMatch", start).network.state_dict(), saved)
+    for settings in (start, {"MODEL.BACKBONE.WEIGHTS": str(tmp_path / "run/model.safetensors")}):
+        network = clinics.loop("MultiMatch", settings | {"TEST.NO_TEST": True}).network
+        for layer in network.backbone.model[0][1].tasks:
+            assert torch.equal(layer.running_mean, saved["backbone.model.0.1.tasks.3.running_mean"])
+        assert network.head.class_weights.shape == (2, 32)
+    with pytest.raises(InputError, match="has another backbone"):
+        toy.loop("FixMatch", start | {"MODEL.BACKBONE.WIDTH": 8})
+
+
+def test_a_transformer_sees_the_edges_of_any_size():
+    images = torch.randn(1, 3, 32, 32, requires_grad=True)
+    DinoV2Small((32, 32), pretrained=False)(images)[0, 0].backward()
+    assert images.grad[..., -1, -1].any()
+
+
+def test_a_backbone_that_cannot_take_the_size_is_refused_before_training(toy):
+    with pytest.raises(InputError, match=r"made for INPUT.SIZE \[224, 224\]"):
+        toy.loop("Supervised", VIT | {"MODEL.BACKBONE": "efficientformer_l1", "INPUT.SIZE": 64})
+
+
+def test_hub_names_are_backbones_and_an_unknown_name_points_to_timm():
+    assert BACKBONE_REGISTRY.get("hf-hub:timm/resnet18.a1_in1k").factory.model_name.startswith("hf-hub:")
+    with pytest.raises(InputError, match="timm"):
+        BACKBONE_REGISTRY.get("resnet19")

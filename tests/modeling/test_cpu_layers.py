@@ -3,7 +3,7 @@ import copy
 import pytest
 import torch
 
-from dassl_ssdg.modeling.cpu_layers import PointwiseLinear, Conv3x3, use_cpu_layers
+from dassl_ssdg.modeling.cpu_layers import Conv3x3, PointwiseLinear, StridedPointwiseConv, use_cpu_layers
 from dassl_ssdg.runtime import winograd
 
 CONVOLUTION, LINEAR = torch.nn.Conv2d(5, 7, 3, padding=1, bias=False), torch.nn.Linear(5, 7)
@@ -12,6 +12,7 @@ CONVOLUTION, LINEAR = torch.nn.Conv2d(5, 7, 3, padding=1, bias=False), torch.nn.
 @pytest.mark.parametrize(
     ("kind", "plain", "shape"),
     [(Conv3x3, CONVOLUTION, (3, 5, *size)) for size in [(1, 1), (1, 2), (2, 1), (2, 2), (3, 2)]]
+    + [(StridedPointwiseConv, torch.nn.Conv2d(5, 7, 1, 2), (3, 5, 7, 8))]
     + [(PointwiseLinear, LINEAR, shape) for shape in [(3, 5), (1, 1, 5), (3, 4000, 5), (2, 3, 4, 5)]],
 )
 def test_outputs_and_gradients_equal_torchs(kind, plain, shape):

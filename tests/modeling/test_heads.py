@@ -11,7 +11,7 @@ from dassl_ssdg.modeling.outputs import Features, Prediction
 from dassl_ssdg.modeling.tasks import Tasks
 
 
-def test_the_four_fusions_on_worked_numbers():
+def test_the_fusions_on_worked_numbers():
     local = torch.tensor([[[0.6, 0.4], [0.3, 0.7]], [[0.1, 0.9], [0.55, 0.45]]])
     overall = torch.tensor([[0.8, 0.2], [0.95, 0.05]])
     expected = {
@@ -20,6 +20,8 @@ def test_the_four_fusions_on_worked_numbers():
         "avg_all": [[0.5, 0.5], [0.6, 0.4]],
         "max": [[0.1, 0.9], [0.95, 0.05]],
     }
+    geometric = (local.prod(0).sqrt() * overall).sqrt()
+    expected["avg_logits"] = (geometric / geometric.sum(1, keepdim=True)).tolist()
     found = fuse(Prediction(None, overall.log(), None, local.log()))
     torch.testing.assert_close(found, {name: torch.tensor(rows) for name, rows in expected.items()})
 

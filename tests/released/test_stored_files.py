@@ -4,6 +4,7 @@ The archive holds a finished run with its ONNX file, a study, and runs that were
 beside the predictions that 0.1.0 reached when it was not cut.
 """
 
+import io
 import json
 import shutil
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 import onnxruntime
 import pandas
 import pytest
+from toy import contents
 
 from dassl_ssdg import api
 from dassl_ssdg.cli import main
@@ -66,14 +68,26 @@ def test_a_config_repeats_its_run(toy, stored):
 @pytest.mark.parametrize("name", CUT)
 def test_a_cut_run_ends_as_it_would_have(toy, stored, name):
     run = stored / f"cut_{name}"
-    (run / "config.yaml").write_text((run / "config.yaml").read_text().replace("/data/toy", str(toy.root)))
-    assert main(["train", "--resume", str(run)]) == 0
+    assert main(["train", "--resume", str(run), "--root", str(toy.root)]) == 0
     assert "Resuming after step 6" in (run / "log.txt").read_text()
     assert_same_predictions(run / "predictions.csv", stored / f"cut_{name}.csv")
+    result = json.loads((run / "result.json").read_text())
+    assert result["identity"] is None and [each["epoch"] for each in result["epochs"]] == [1, 2]
 
 
 def test_a_study_gives_its_table_again(stored):
     before = [pandas.read_csv(stored / "study" / name) for name in ("table.csv", "runs.csv")]
     assert main(["report", str(stored / "study")]) == 0
+    assert "Unverified" in (stored / "study/table.md").read_text("utf-8")
+    assert "Unverified" not in (stored / "study/table.old1.md").read_text("utf-8")
     for old, name in zip(before, ("table.csv", "runs.csv")):
         pandas.testing.assert_frame_equal(pandas.read_csv(stored / "study" / name)[old.columns], old)
+
+
+def test_a_finished_run_is_left_alone_and_can_be_scored_under_new_keys(toy, stored):
+    run, before = stored / "finished", contents(stored / "finished")
+    command = ["train", "--resume", str(run), "--root", str(toy.root)]
+    assert main(command) == 0 and contents(run) == before
+    assert main([*command, "TEST.GROUP_BY", "domain"]) == 0
+    assert "sketch" in json.loads((run / "result.json").read_text())["test"]["groups"]["domain"]
+    assert_same_predictions(run / "predictions.csv", io.BytesIO(before[run / "predictions.csv"]))

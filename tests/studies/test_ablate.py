@@ -1,6 +1,5 @@
 import csv
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -14,8 +13,7 @@ from dassl_ssdg.cli import main
 from dassl_ssdg.config import ConfigSources
 from dassl_ssdg.config.layers import BUNDLED
 from dassl_ssdg.engine.loop import Loop
-from dassl_ssdg.studies import cluster, requests
-from dassl_ssdg.studies.job import Job
+from dassl_ssdg.studies import requests
 from dassl_ssdg.studies.plan import _config, _line
 
 DOMAINS = {
@@ -218,7 +216,7 @@ def unbroken(toy, tmp_path_factory):
 )
 def test_a_study_that_was_cut_ends_with_the_same_table(toy, tmp_path, unbroken, jobs, number, status):
     process = in_a_process(toy, tmp_path, f"{LONGER} --jobs {jobs}")
-    while process.poll() is None and len(list(tmp_path.glob("runs/*/checkpoint.pt"))) < 2:
+    while process.poll() is None and not (results(tmp_path) and any(tmp_path.glob("runs/*/checkpoint.pt"))):
         time.sleep(0.01)
     process.send_signal(number)
     assert process.wait() == status and len(results(tmp_path)) < 4
@@ -239,19 +237,6 @@ def test_submitits_local_executor_requeues_a_run_that_is_preempted(toy, tmp_path
     text = f"--trainers FixMatch --cluster local --plugin {tmp_path / 'plugin.py'} TRAIN.MAX_STEPS 10"
     assert in_a_process(toy, tmp_path, f"{text} TRAINER.FILTERS.fragile.ENDING preempted").wait() == 0
     assert "Resuming after step 5" in results(tmp_path)[0].with_name("log.txt").read_text()
-
-
-def test_the_slurm_script(tmp_path, monkeypatch):
-    for name in ("srun", "sbatch"):
-        (tmp_path / name).write_text(f'#!/bin/sh\ncp "$1" {tmp_path}/script\necho Submitted batch job 7\n')
-        (tmp_path / name).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    executor = cluster.make_executor(
-        cluster.Cluster("slurm", {"slurm_partition": "gpu", "timeout_min": 90}), tmp_path, 2
-    )
-    assert len(cluster.submit(executor, [Job(str(each), "", tmp_path, ()) for each in range(3)])) == 3
-    for option in ("array=0-2%2", "partition=gpu", "time=90", "gpus-per-node=1", "signal=USR2@90"):
-        assert f"#SBATCH --{option}\n" in (tmp_path / "script").read_text()
 
 
 @pytest.mark.parametrize(

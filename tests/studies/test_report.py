@@ -98,7 +98,7 @@ def test_names_stay_text_in_every_format(tmp_path):
     [
         '{"format": 1, "tra',
         "[]",
-        '{"format": 2}',
+        '{"format": 3}',
         {"seed": None},
         {"test": {"accuracy": "high"}},
         {"test": {}},

@@ -52,7 +52,8 @@ def begin(toy, trainer, settings):
 
 
 def compare(loop, batch, plain, expected):
-    losses = loop.trainer(batch)
+    """`expected` holds the terms as they reach the optimiser: for FixMatch, the benchmark's sums."""
+    losses = {name: loop.data.loss_scale * loss for name, loss in loop.trainer(batch).items()}
     assert 0 < loop.trainer.statistics["kept/confidence"] < 1
     torch.testing.assert_close(losses, expected)
     for terms in (losses, expected):
@@ -105,7 +106,7 @@ def test_multimatch(toy, variant):
     )
     own, overall = logits(batch.unlabeled, "strong")
     consistency = sum(map(masked, own, guesses.chunk(3))) + masked(overall, guesses)
-    compare(loop, batch, plain, {"supervised": supervised, "consistency": consistency})
+    compare(loop, batch, plain, {"supervised": supervised * 3 / 4, "consistency": consistency * 3 / 4})
 
 
 def test_at_test_time_every_task_sees_every_image(toy):

@@ -11,7 +11,7 @@ from dassl_ssdg.modeling.modulated_head import ModulatedHead
 from dassl_ssdg.registry import TRAINER_REGISTRY
 from dassl_ssdg.trainers.perturber import Normalised
 
-PLAIN_SGD = {"OPTIM.MOMENTUM": 0, "OPTIM.WEIGHT_DECAY": 0}
+PLAIN_SGD = {"OPTIM.MOMENTUM": 0, "OPTIM.WEIGHT_DECAY": 0, "OPTIM.LOSS_SCALE": 1}
 
 
 def descend(module, loss, rate=0.02):
@@ -84,7 +84,7 @@ def test_dgwm_masks_each_weight_by_its_class_and_its_feature(purpose):
 
 def test_uplm_tests_the_mean_of_the_best_the_last_and_the_moving_average(toy, tmp_path):
     result = toy.train(tmp_path, "UPLM", {"TRAIN.MAX_STEPS": 10, "TRAIN.CHECKPOINT_FREQ": 1})
-    average = torch.load(tmp_path / "checkpoint.pt")["average"]
+    average = torch.load(tmp_path / "checkpoint.pt")["selection"]["average"]
     best, last = (
         load_file(tmp_path / f"model-epoch-{epoch}.safetensors")
         for epoch in (result["selection"]["epoch"], 2)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from toy import same, trained
+from toy import keeping_some, same, trained
 
 from dassl_ssdg.config import schema
 from dassl_ssdg.errors import InputError
@@ -51,6 +51,9 @@ def may_be_refused(names):
 def test_every_pair_of_parts_trains_or_is_a_documented_refusal(toy, pair, random_vgg):
     settings, (places, names) = settings_of(pair), map(set, zip(*pair))
     trainer = settings.pop("TRAINER", "FixMatch")
+    if "confidence" in names or keeping_some(trainer):
+        settings.pop("TRAINER.FILTERS.confidence", None)
+        settings["TRAINER.FILTERS.confidence.THRESHOLD"] = 0
     try:
         loop = toy.loop(trainer, settings)
     except InputError as error:
@@ -71,10 +74,19 @@ def test_every_pair_of_parts_trains_or_is_a_documented_refusal(toy, pair, random
     assert all(value.isfinite() for value in loop.step().values())
     assert loop.network.head.class_weights.isfinite().all()
     assert not torch.equal(loop.network.head.class_weights, before)
-    probabilities = loop.evaluator.predict([loop.data.test.images.take(torch.arange(2))])[
-        loop.evaluator.fusion
-    ]
-    assert probabilities.sum(1) == pytest.approx(1, abs=1e-4)
+    assert_every_loss_reaches_the_gradient(loop)
+    ((_, fused),) = loop.evaluator.predict([loop.data.test.images.take(torch.arange(2))])
+    assert fused[loop.evaluator.fusion].sum(1) == pytest.approx(1, abs=1e-4)
+
+
+def assert_every_loss_reaches_the_gradient(loop):
+    """Labelers, filters, views and engines act only through a loss, so one that is 0 would not test them."""
+    loop.seed(1)
+    last_layer = [list(loop.network.backbone.parameters())[-1], *loop.network.head.parameters()]
+    _, losses = next(loop.trainer.updates(loop.data.batch(1)))
+    for name, loss in losses.items():
+        gradients = torch.autograd.grad(loss, last_layer, retain_graph=True, allow_unused=True)
+        assert any(each is not None and each.any() for each in gradients), name
 
 
 @pytest.mark.parametrize("message", REFUSALS)

@@ -27,7 +27,8 @@ def run_onnx(model: str, images: str) -> None:
     import numpy as np
     import onnxruntime
 
-    from dassl_ssdg.data.images import Geometry, list_images, load_image
+    from dassl_ssdg.data.images import Geometry, load_image
+    from dassl_ssdg.data.listing import list_images
 
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
     fit = json.loads(session.get_modelmeta().custom_metadata_map["preprocessing"])

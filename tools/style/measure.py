@@ -19,7 +19,8 @@ from dassl_ssdg.augmenters.style.compact import CompactAdaIN
 from dassl_ssdg.augmenters.style.engine import StyleEngine
 from dassl_ssdg.augmenters.style.fourier import FourierMixing
 from dassl_ssdg.augmenters.style.statistics import adain, channel_moments
-from dassl_ssdg.data.images import Geometry, list_images, load_image
+from dassl_ssdg.data.images import Geometry, load_image
+from dassl_ssdg.data.listing import list_images
 
 JUDGE = "resnet50.tv_in1k"
 JUDGE_STAGES = (0, 1, 2, 3)  # the stem and the first three stages

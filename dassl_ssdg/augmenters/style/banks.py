@@ -11,10 +11,12 @@ from torch.nn import functional
 
 from dassl_ssdg.augmenters.style.compact import ASSETS, CompactAdaIN
 from dassl_ssdg.augmenters.style.engine import StyleEngine
-from dassl_ssdg.data.images import Geometry, list_images, load_image
+from dassl_ssdg.data.catalog import Catalog
+from dassl_ssdg.data.images import Geometry, least_bit_depth, load_image
+from dassl_ssdg.data.listing import list_images
 from dassl_ssdg.errors import InputError
+from dassl_ssdg.options import BUNDLED_BANKS
 
-BUNDLED_BANKS = ("artistic", "medical", "held_out")
 BANKS_FILE = ASSETS / "banks.safetensors"
 BANK_SIDES = (32, 64, 128, 224)  # texture depends on scale, so each bank is described at several sizes
 MAX_FOLDER_IMAGES = 10_000
@@ -42,7 +44,8 @@ def load_bank(name_or_folder: str, engine: StyleEngine, size: tuple[int, int]) -
 
 def describe_files(paths: list[Path], engine: StyleEngine, size: tuple[int, int]) -> Tensor:
     """The style of each image file, scaled and centre-cropped to `size`."""
-    geometry = Geometry(size[0], size[1], "crop")
+    peaks = Catalog(Path()).peaks(list(map(str, paths)))
+    geometry = Geometry(size[0], size[1], "crop", least_bit_depth(peaks))
     described = []
     for start in range(0, len(paths), IMAGES_PER_CHUNK):
         pixels = np.stack([load_image(path, geometry) for path in paths[start : start + IMAGES_PER_CHUNK]])

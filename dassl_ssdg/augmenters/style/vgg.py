@@ -10,6 +10,7 @@ from dassl_ssdg.augmenters.style.engine import StyleEngine, in_chunks, rows_per_
 from dassl_ssdg.augmenters.style.statistics import adain, channel_moments
 from dassl_ssdg.augmenters.style.vgg_weights import DECODER_FILE, ENCODER_FILE, read_convolutions
 from dassl_ssdg.data.cache import cache_folder
+from dassl_ssdg.options import Location
 from dassl_ssdg.registry import STYLE_ENGINE_REGISTRY
 from dassl_ssdg.runtime import winograd
 
@@ -107,7 +108,7 @@ class VggAdaIN(StyleEngine):
     `weights_dir` holds decoder.pth and vgg_normalised.pth; by default it is `adain_vgg` in the cache folder.
     """
 
-    def __init__(self, *, weights_dir: str = "") -> None:
+    def __init__(self, *, weights_dir: Location = "") -> None:
         super().__init__()
         folder = Path(weights_dir).expanduser() if weights_dir else cache_folder() / "adain_vgg"
         self.decoder = build_decoder(read_convolutions(folder / DECODER_FILE))

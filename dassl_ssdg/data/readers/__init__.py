@@ -1,5 +1,5 @@
 """Dataset readers. Each is a function from `root` and its options to a `Dataset`."""
 
-from dassl_ssdg.data.readers import benchmarks, demo, folder, isic, manifest, pacs
+from dassl_ssdg.data.readers import benchmarks, demo, folder, ham10000, isic, manifest, pacs
 
-__all__ = ["benchmarks", "demo", "folder", "isic", "manifest", "pacs"]
+__all__ = ["benchmarks", "demo", "folder", "ham10000", "isic", "manifest", "pacs"]

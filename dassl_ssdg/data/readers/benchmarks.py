@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from dassl_ssdg.data.images import scan_folder
+from dassl_ssdg.data.listing import scan_folder
 from dassl_ssdg.data.readers.layout import dataset_folder, read_list
 from dassl_ssdg.data.records import Dataset, Portion, Record
 from dassl_ssdg.errors import InputError
 from dassl_ssdg.registry import DATASET_REGISTRY
 
 TRAIN_AND_VAL: dict[str, Portion] = {"train": "train", "val": "val"}
+DATASET_REGISTRY.alias("SSDGOfficeHome", "OfficeHome")
 
 
 @DATASET_REGISTRY.register("OfficeHome")
@@ -52,7 +53,7 @@ def read_mini_domainnet(root: str) -> Dataset:
                     )
                 records.append(Record(path, label, domain, portion))
     classes = [names.get(label, str(label)) for label in range(max(names, default=-1) + 1)]
-    return Dataset(folder, classes, domains, records, ("test",), is_benchmark=True, needs_target=True)
+    return Dataset(folder, classes, domains, records, is_benchmark=True, needs_target=True)
 
 
 def _read_tree(folder: Path, domains: list[str], portions: Mapping[str, Portion]) -> Dataset:

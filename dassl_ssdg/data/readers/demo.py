@@ -6,8 +6,8 @@ import numpy as np
 from filelock import FileLock
 from PIL import Image
 
-from dassl_ssdg.data.cache import cache_folder
-from dassl_ssdg.data.images import list_images
+from dassl_ssdg.data.cache import cache_folder, writing_to
+from dassl_ssdg.data.listing import list_images
 from dassl_ssdg.data.records import Dataset, Record
 from dassl_ssdg.files import write_text
 from dassl_ssdg.registry import DATASET_REGISTRY
@@ -22,8 +22,7 @@ FOLDER = "demo-1"  # the number is the painting's version
 def read_demo() -> Dataset:
     """1,797 handwritten digits, dealt without overlap into chalk, ink, neon and stitch."""
     folder = cache_folder() / FOLDER
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / "lock"):
+    with writing_to(folder), FileLock(folder / "lock"):
         if not (folder / "complete").exists() or len(list_images(folder)) != COUNT:
             _write_images(folder)
             write_text(folder / "complete", "")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dassl_ssdg.errors import InputError
+from dassl_ssdg.files import read_text
 
 
 def dataset_folder(root: str, name: str) -> Path:
@@ -13,17 +14,6 @@ def dataset_folder(root: str, name: str) -> Path:
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}. Pass --root with the folder that holds {name}/.")
     return folder
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig")
-    except OSError as error:
-        raise InputError(
-            f"Cannot read {path}: {error.strerror}. datasets/README.md has the layout."
-        ) from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
 
 
 def read_list(path: Path, labels: range) -> Iterator[tuple[str, int]]:

@@ -31,3 +31,6 @@ def read_pacs(root: str, published_splits: bool = True) -> Dataset:
         published_splits=folder / "splits_ssdg" if published_splits else None,
         notes=[f"Passed over {BROKEN}, as the benchmark does."] if len(kept) < len(records) else [],
     )
+
+
+DATASET_REGISTRY.alias("SSDGPACS", "PACS")

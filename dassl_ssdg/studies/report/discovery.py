@@ -4,10 +4,10 @@ import json
 from collections import Counter, defaultdict
 from typing import Any
 
-from dassl_ssdg.errors import InputError
+from dassl_ssdg.errors import InputError, some_of
 from dassl_ssdg.studies.parts import find_parts
 from dassl_ssdg.studies.report.layout import Cell, Layout, Line, file_name, target_label
-from dassl_ssdg.studies.report.runs import Run, Shelf
+from dassl_ssdg.studies.report.runs import Run, Shelf, dig
 
 # These vary within a row, or say only where a run was made.
 NOT_OF_THE_ROW = ("SEED", "DATASET.SOURCE_DOMAINS", "DATASET.TARGET_DOMAINS", "DATASET.ROOT", "USE_CUDA")
@@ -15,17 +15,21 @@ NOT_OF_THE_ROW = ("SEED", "DATASET.SOURCE_DOMAINS", "DATASET.TARGET_DOMAINS", "D
 
 def layouts_of_runs(shelf: Shelf) -> list[Layout]:
     folders = {path.parent for name in ("result.json", "split.json") for path in shelf.folder.rglob(name)}
-    by_dataset: dict[str, dict[str, Run]] = defaultdict(dict)
+    by_dataset: dict[tuple[str, ...], dict[str, Run]] = defaultdict(dict)
     notes = []
     for folder in sorted(folders):
         name = folder.relative_to(shelf.folder).as_posix()
         if run := shelf.get(name):
-            by_dataset[run.result["dataset"]][name] = run
+            by_dataset[(run.result["dataset"], *run.result.get("classes", ()))][name] = run
         else:
             notes.append(f"Not finished, and so in no row: {name}.")
     if not by_dataset:
         raise InputError(f"There is no result.json under {shelf.folder}, and no study.")
-    return [_layout(dataset, runs, list(notes)) for dataset, runs in by_dataset.items()]
+    names = Counter(key[0] for key in by_dataset)
+    return [
+        _layout(f"{name} ({some_of(classes)})" if names[name] > 1 else name, runs, list(notes))
+        for (name, *classes), runs in by_dataset.items()
+    ]
 
 
 def _layout(dataset: str, runs: dict[str, Run], notes: list[str]) -> Layout:
@@ -65,6 +69,9 @@ def _settings(run: Run) -> dict[str, Any]:
     epoch = (
         run.result["selection"]["epoch"] if run.result.get("selection", {}).get("rule") == "epoch" else None
     )
+    # Equal settings may still have met other pictures, files or code.
+    settings |= {"data": run.result.get("data") or run.config.get("DATASET.ROOT")}
+    settings |= dig(run.result, "identity", "sources") or {}
     return settings | {"TRAINER.NAME": run.result["trainer"], "domains": domains, "epoch": epoch}
 
 

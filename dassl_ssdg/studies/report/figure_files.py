@@ -1,14 +1,22 @@
 """A section's figures as SVG files, drawn again only when its results have changed."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
 from dassl_ssdg import __version__
-from dassl_ssdg.files import atomic_path, read_json, write_json
+from dassl_ssdg.files import is_unedited, output_path, read_json, write_json
 from dassl_ssdg.seeding import derive_seed
 from dassl_ssdg.studies.report.tables import Section
 
-STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
+# Text stays text, so that the viewer's fonts show any script.
+STYLE: Any = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
 
 
 def figure_files(section: Section, folder: Path) -> dict[str, Path]:
@@ -20,7 +28,8 @@ def figure_files(section: Section, folder: Path) -> dict[str, Path]:
     known = read_json(index) if index.exists() else {}
     if known.get("stamp") != stamp or not all((home / name).exists() for name in known["files"].values()):
         for name in known.get("files", {}).values():
-            (home / Path(name).name).unlink(missing_ok=True)
+            if is_unedited(home / Path(name).name):
+                (home / Path(name).name).unlink()
         known = {"stamp": stamp, "files": _draw(section, home)}
         write_json(index, known)
     return {caption: home / Path(name).name for caption, name in known["files"].items()}
@@ -32,11 +41,12 @@ def _draw(section: Section, home: Path) -> dict[str, str]:
     from dassl_ssdg.studies.report.figures import FIGURES
 
     files = {}
-    with matplotlib.rc_context(STYLE):
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         for name, draw in FIGURES.items():
             if drawn := draw(section):
                 caption, figure = drawn
                 files[caption] = f"{name}.svg"
-                with atomic_path(home / files[caption]) as scratch:
+                with output_path(home / files[caption], b"matplotlib.org") as scratch:
                     figure.savefig(scratch, format="svg", metadata={"Date": None})
     return files

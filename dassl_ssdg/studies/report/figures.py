@@ -30,6 +30,7 @@ def _panels(rows: int, columns: int, width: float, height: float) -> tuple[Figur
 
 
 def _short(name: str, width: int = 48) -> str:
+    name = "".join(letter if letter.isprintable() else " " for letter in name)  # XML allows no others
     return name if len(name) <= width else f"{name[: width - 1]}…"
 
 

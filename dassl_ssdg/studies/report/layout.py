@@ -10,15 +10,18 @@ from filelock import FileLock
 
 from dassl_ssdg.errors import InputError
 from dassl_ssdg.files import read_json, write_json
-from dassl_ssdg.seeding import derive_seed
+from dassl_ssdg.formats import STUDY_VERSION, read_version
+from dassl_ssdg.seeding import short_digest
 
-FORMAT = 1
 AVERAGE = "average"
 
 
 @dataclass(frozen=True)
 class Cell:
-    """`run` is a folder within the report's; `fusion` is `auto` for the run's own."""
+    """`run` is a folder within the report's; `fusion` is `auto` for the run's own.
+
+    `scoring` names the test keys and test images, where a run may have been scored under several.
+    """
 
     row: str
     budget: str
@@ -26,6 +29,7 @@ class Cell:
     seed: int
     run: str
     fusion: str = "auto"
+    scoring: str = ""
 
     @property
     def label(self) -> str:
@@ -57,11 +61,12 @@ class Layout:
     swept: str = ""
     published_in: str = ""
     notes: list[str] = field(default_factory=list)
+    root: str = ""
 
 
-def file_name(name: str, title: str) -> str:
-    """The title tells what was changed, so a study under other settings does not replace this one."""
-    return f"{re.sub(r'[^A-Za-z0-9_]+', '-', name)[:60]}-{derive_seed(title) % 16**8:08x}"
+def file_name(name: str, details: object) -> str:
+    """Studies that differ in any of the details do not replace each other's file."""
+    return f"{re.sub(r'[^A-Za-z0-9_]+', '-', name)[:60]}-{short_digest(details)[:8]}"
 
 
 def target_label(domains: Sequence[str]) -> str:
@@ -80,9 +85,12 @@ def editing(folder: Path) -> Iterator[None]:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
 
 
+def layout_file(folder: Path, layout: Layout) -> Path:
+    return folder / "studies" / f"{layout.name}.json"
+
+
 def save_layout(folder: Path, layout: Layout) -> None:
-    with editing(folder):
-        write_json(folder / "studies" / f"{layout.name}.json", {"format": FORMAT} | asdict(layout))
+    write_json(layout_file(folder, layout), {"format": STUDY_VERSION} | asdict(layout))
 
 
 def load_layouts(folder: Path) -> list[Layout]:
@@ -91,8 +99,7 @@ def load_layouts(folder: Path) -> list[Layout]:
 
 def _load(path: Path) -> Layout:
     content = read_json(path)
-    if content.pop("format", None) != FORMAT:
-        raise InputError(f"{path} is not a study of this version of dassl_ssdg.")
+    read_version(content.pop("format", None), STUDY_VERSION, path)
     try:
         lines, cells = (
             [Line(**each) for each in content["lines"]],

@@ -1,13 +1,15 @@
 """What a reviewer would want said under a table."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from dassl_ssdg.errors import some_of
 from dassl_ssdg.studies.report.layout import Cell, Layout
 from dassl_ssdg.studies.report.runs import Run, dig
 
-MAX_NAMED = 12
+COUNT = re.compile(r"\b\d[\d,]*\b")
 
 
 def _length(run: Run) -> Any:
@@ -50,6 +52,7 @@ def _loss_scale(run: Run) -> str:
 
 
 BUDGETS: dict[str, Callable[[Run], Any]] = {
+    "data": lambda run: run.result.get("data", "not recorded")[:12],
     "steps": _length,
     "labels": lambda run: dig(run.result, "split", "labeled"),
     "source domains": lambda run: ", ".join(run.result["source_domains"]),
@@ -85,10 +88,32 @@ def fairness_notes(layout: Layout, runs: Mapping[Cell, Run]) -> list[str]:
             columns[cell.budget, cell.target][read(run)][cell.row] = None
         for (_, target), groups in columns.items():
             if len(groups) > 1:
-                listed = "; ".join(f"{value} ({_some(list(rows), ', ')})" for value, rows in groups.items())
+                listed = "; ".join(f"{value} ({some_of(list(rows))})" for value, rows in groups.items())
                 notes.append(f"Unequal {aspect}{f' on {target}' if layout.targets[1:] else ''}: {listed}.")
                 break
     return notes
+
+
+def data_notes(runs: Mapping[Cell, Run]) -> list[str]:
+    """What the runs said about their data, and which of them cannot show what they were made from."""
+    notes = merged_notes(note for run in runs.values() for note in run.result.get("notes", ()))
+    if unverified := list(dict.fromkeys(cell.row for cell, run in runs.items() if not run.is_verified)):
+        notes.append(
+            f"Unverified, as runs of version 0.1.0 record no pictures or code: {some_of(unverified, '; ')}."
+        )
+    return notes
+
+
+def merged_notes(notes: Iterable[str]) -> list[str]:
+    """Notes that differ only in their first number, as between splits, become one with the range."""
+    kinds: dict[str, list[str]] = defaultdict(list)
+    for note in dict.fromkeys(notes):
+        kinds[COUNT.sub("\0", note, 1)] += COUNT.findall(note)[:1]
+    merged = []
+    for kind, counts in kinds.items():
+        counts.sort(key=lambda count: int(count.replace(",", "")))
+        merged.append(kind.replace("\0", " to ".join(dict.fromkeys(counts[:1] + counts[-1:]))))
+    return merged
 
 
 def gap_notes(failures: Mapping[Cell, str]) -> list[str]:
@@ -96,12 +121,7 @@ def gap_notes(failures: Mapping[Cell, str]) -> list[str]:
     failed = [f"{cell.label} ({reason})" for cell, reason in failures.items() if reason]
     missing = [cell.label for cell, reason in failures.items() if not reason]
     return [
-        f"{kind} runs: {_some(each, '; ')}."
+        f"{kind} runs: {some_of(each, '; ')}."
         for kind, each in {"Failed": failed, "Missing": missing}.items()
         if each
     ]
-
-
-def _some(names: list[str], separator: str) -> str:
-    rest = f" and {len(names) - MAX_NAMED} more" if names[MAX_NAMED:] else ""
-    return separator.join(names[:MAX_NAMED]) + rest

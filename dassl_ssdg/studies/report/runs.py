@@ -7,9 +7,9 @@ from typing import Any
 
 from dassl_ssdg.errors import InputError, suggest
 from dassl_ssdg.files import read_json
+from dassl_ssdg.formats import FAILURE_FILE, RESULT_FILE, RESULT_VERSION, SCORES_PREFIX, read_version
+from dassl_ssdg.seeding import short_digest
 
-RESULT_FORMAT = 1
-FAILURE_FILE = "failure.txt"
 BRIEF_SCORES = ("accuracy", "balanced_accuracy", "macro_precision", "macro_recall", "macro_f1")
 SCORES = (*BRIEF_SCORES, "auc", "calibration_error")
 SHIFTS = ("style", "corruption", "background")
@@ -53,7 +53,13 @@ class Run:
 
     @property
     def fingerprint(self) -> str:
-        return str(self.result["split"]["fingerprint"])
+        """Equal for runs on one split of the same pictures, which can be paired."""
+        return f"{self.result['split']['fingerprint']} {self.result.get('data')}"
+
+    @property
+    def is_verified(self) -> bool:
+        """Whether it records its data and code, which runs of version 0.1.0 do not."""
+        return bool(self.result.get("identity"))
 
     @property
     def config(self) -> dict[str, Any]:
@@ -77,10 +83,13 @@ class Run:
         return None if number is None else float(number)
 
 
+def scoring_name(scoring: dict[str, str]) -> str:
+    return f"{SCORES_PREFIX}{short_digest(scoring)[:8]}"
+
+
 def read_run(path: Path) -> Run:
     result = read_json(path)
-    if result.get("format") != RESULT_FORMAT:
-        raise InputError(f"{path} is not a result of this version of dassl_ssdg.")
+    read_version(result.get("format"), RESULT_VERSION, path)
     lacking = [key for key, kind in REQUIRED.items() if not isinstance(result.get(key), kind)]
     lacking += ["split"] * (dig(result, "split", "fingerprint") is None)
     lacking += ["test"] * (result.get("test", {}) is not None and dig(result, "test", "accuracy") is None)
@@ -96,11 +105,15 @@ class Shelf:
         self.folder = folder
         self._runs: dict[str, Run] = {}
 
-    def get(self, name: str) -> Run | None:
-        path = self.folder / name / "result.json"
+    def get(self, name: str, scoring: str = "") -> Run | None:
+        """A run's first scores lie in its own folder, and any under another `scoring` in one of that name."""
+        path = self.folder / name / RESULT_FILE
         if name and name not in self._runs and path.exists():
             self._runs[name] = read_run(path)
-        return self._runs.get(name)
+        run = self._runs.get(name)
+        if not (name and scoring) or (run and scoring_name(run.result.get("scoring", {})) == scoring):
+            return run
+        return self.get(f"{name}/{scoring}")
 
     def failure(self, name: str) -> str:
         """The first line of the reason why the run failed, if it did."""

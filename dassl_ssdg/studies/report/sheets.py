@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from dassl_ssdg.studies.report.layout import Cell
+from dassl_ssdg.studies.report.runs import Run
 from dassl_ssdg.studies.report.tables import Record, Section
 
 
@@ -32,7 +34,7 @@ def run_records(section: Section) -> list[dict[str, Any]]:
             "seed": cell.seed,
         }
         | {metric: run.value(metric, cell.fusion) if run else None for metric in section.layout.metrics}
-        | {"finished": run is not None, "folder": cell.run}
+        | {"finished": run is not None, "folder": _folder(cell, run)}
         for cell in section.layout.cells
         for run in [section.runs.get(cell)]
     ]
@@ -40,6 +42,10 @@ def run_records(section: Section) -> list[dict[str, Any]]:
 
 def run_rows(sections: Sequence[Section]) -> list[list[Any]]:
     return _with_header([record for section in sections for record in run_records(section)])
+
+
+def _folder(cell: Cell, run: Run | None) -> str:
+    return f"{cell.run}/{cell.scoring}" if run and run.path.parent.name == cell.scoring else cell.run
 
 
 def _measured(section: Section, record: Record) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from statistics import fmean
 
 from dassl_ssdg.studies.report.layout import AVERAGE, Cell, Layout, Line
-from dassl_ssdg.studies.report.notes import fairness_notes, gap_notes, protocol_note
+from dassl_ssdg.studies.report.notes import data_notes, fairness_notes, gap_notes, protocol_note
 from dassl_ssdg.studies.report.runs import LOWER_IS_BETTER, Run, Shelf
 from dassl_ssdg.studies.report.statistics import Difference, Summary, holm, paired_difference, summarise
 
@@ -95,14 +95,20 @@ class Section:
 
 
 def build_section(layout: Layout, shelf: Shelf) -> Section:
-    runs = {cell: run for cell in layout.cells if (run := shelf.get(cell.run))}
+    runs = {cell: run for cell in layout.cells if (run := shelf.get(cell.run, cell.scoring))}
     failures = {cell: shelf.failure(cell.run) for cell in layout.cells if cell not in runs}
     tables = [
         _table(layout, budget, metric, runs, failures)
         for budget in layout.budgets
         for metric in layout.metrics
     ]
-    notes = [protocol_note(layout), *fairness_notes(layout, runs), *gap_notes(failures), *layout.notes]
+    notes = [
+        protocol_note(layout),
+        *fairness_notes(layout, runs),
+        *data_notes(runs),
+        *gap_notes(failures),
+        *layout.notes,
+    ]
     unpaired = {
         record.line.name
         for table in tables

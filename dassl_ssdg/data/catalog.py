@@ -1,0 +1,107 @@
+"""What picture each file of a dataset holds, remembered so that asking again costs only a `stat`."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+from filelock import FileLock
+from tqdm import tqdm
+
+from dassl_ssdg.data.cache import cache_folder
+from dassl_ssdg.data.images import Picture, decode_image, may_be_deep
+from dassl_ssdg.errors import InputError
+from dassl_ssdg.files import write_text
+from dassl_ssdg.formats import COMPUTATION_VERSION
+from dassl_ssdg.seeding import short_digest
+
+CHUNK = 256
+UNREADABLE = Picture("", 0)
+Output = TypeVar("Output")
+
+
+class Catalog:
+    """Paths are relative to `folder`. A file is looked at once in this object's life."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.name = folder, short_digest([COMPUTATION_VERSION, str(folder.resolve())])
+        self._file = cache_folder() / "images" / f"{self.name}.json"
+        self._stamps: dict[str, str] = {}
+        self._pictures: dict[str, Picture] = {}
+        self._remembered = self._read()
+
+    def stamp(self, path: str) -> str:
+        """Changes whenever the file does, and is empty if there is none."""
+        if path not in self._stamps:
+            self._stamps[path] = file_stamp(self.folder / path)
+            stamp, *picture = self._remembered.get(path, [None])
+            if stamp == self._stamps[path]:
+                self._pictures[path] = Picture(*picture)
+        return self._stamps[path]
+
+    def pictures(self, paths: Sequence[str], strict: bool = True) -> list[Picture]:
+        """Unless `strict`, a missing or broken file is UNREADABLE and no error."""
+
+        def look(file: Path) -> Picture:
+            try:
+                return decode_image(file)[1]
+            except InputError:
+                if strict:
+                    raise
+                return UNREADABLE
+
+        if unknown := self._unknown(paths):
+            found = zip(unknown, map_files(look, [self.folder / path for path in unknown]))
+            self.remember({path: picture for path, picture in found if picture != UNREADABLE})
+        return [self._pictures.get(path, UNREADABLE) for path in paths]
+
+    def peaks(self, paths: Sequence[str]) -> list[int]:
+        """The largest value of each 16-bit file. It decodes no other."""
+        self.pictures(
+            [path for path in self._unknown(paths) if may_be_deep(self.folder / path)], strict=False
+        )
+        return [peak for path in paths if (peak := self._pictures.get(path, UNREADABLE).peak)]
+
+    def remember(self, pictures: Mapping[str, Picture]) -> None:
+        self._pictures |= pictures
+        if not pictures:
+            return
+        with suppress(OSError, InputError):  # with no cache, the next process looks again
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(self._file.with_suffix(".lock")):
+                entries = {path: [self.stamp(path), *picture] for path, picture in pictures.items()}
+                write_text(self._file, json.dumps(self._read() | entries))
+
+    def _unknown(self, paths: Iterable[str]) -> list[str]:
+        for path in paths:
+            self.stamp(path)
+        return [path for path in dict.fromkeys(paths) if path not in self._pictures]
+
+    def _read(self) -> dict[str, list]:
+        try:
+            return dict(json.loads(self._file.read_bytes()))
+        except (OSError, ValueError):
+            return {}
+
+
+def file_stamp(file: Path) -> str:
+    try:
+        status = file.stat()
+    except OSError:
+        return ""
+    # The change time also moves when a copy keeps the size and the modification time.
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def map_files(decode: Callable[[Path], Output], files: Sequence[Path]) -> Iterator[Output]:
+    """In threads, since Pillow releases the interpreter's lock, and a chunk at a time, to bound memory."""
+    with (
+        ThreadPoolExecutor(torch.get_num_threads()) as threads,
+        tqdm(total=len(files), desc="Decoding", unit="image", disable=None, delay=1, leave=False) as bar,
+    ):
+        for start in range(0, len(files), CHUNK):
+            yield from threads.map(decode, files[start : start + CHUNK])
+            bar.update(min(CHUNK, len(files) - start))
