@@ -4,17 +4,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dassl_ssdg import builtin  # noqa: F401 (registers the components)
 from dassl_ssdg.config import Config, ConfigSources, load_config
-from dassl_ssdg.engine import run
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.plugins import load_plugins
+from dassl_ssdg.engine import (
+    builtin,  # noqa: F401 (registers the components)
+    run,
+)
 from dassl_ssdg.engine.run_data import RunData
-from dassl_ssdg.errors import InputError
 from dassl_ssdg.inference.evaluate import find_model
 from dassl_ssdg.inference.finished import FinishedRun
-from dassl_ssdg.plugins import load_plugins
-from dassl_ssdg.studies import requests
-from dassl_ssdg.studies.report.sheets import run_records
-from dassl_ssdg.studies.running import conduct
+from dassl_ssdg.reports.sheets import run_records
+from dassl_ssdg.studies import requests, running
 
 if TYPE_CHECKING:
     import pandas
@@ -75,7 +76,7 @@ def run_study(
     sources = _sources(trainer, dataset, overrides, config_file, plugins)
     asked = requests.choose(sources, str(study), trainers, sweep, drop_each_part, short)
     asked = requests.narrowed(asked, seeds, targets, budgets, metrics)
-    conclusion = conduct(asked, Path(output_dir).expanduser(), jobs, None, figures, quiet)
+    conclusion = running.run_study(asked, Path(output_dir).expanduser(), jobs, None, figures, quiet)
     if conclusion.failed:
         raise RuntimeError(f"Runs failed; see failure.txt in {', '.join(map(str, conclusion.failed))}.")
     return pandas.DataFrame(run_records(conclusion.section))

@@ -5,8 +5,8 @@ import pytest
 import torch
 from toy import Clinics, Toy
 
-from dassl_ssdg import registry
 from dassl_ssdg.augmenters.style import vgg, vgg_weights
+from dassl_ssdg.core import registry
 from dassl_ssdg.data.cache import CACHE_VARIABLE
 
 

@@ -10,9 +10,10 @@ import torch
 from toy import same, weights, write_image
 
 import dassl_ssdg
-from dassl_ssdg import extend, registry
+from dassl_ssdg import extend
 from dassl_ssdg.cli import main
-from dassl_ssdg.errors import InputError
+from dassl_ssdg.core import registry
+from dassl_ssdg.core.errors import InputError
 
 CHECKOUT = Path(__file__).parents[1]
 EXAMPLES = sorted((CHECKOUT / "examples").glob("*.py"))
@@ -152,7 +153,9 @@ def test_an_installed_package_registers_through_its_entry_point(tmp_path):
     (tmp_path / "theirs.py").write_text((CHECKOUT / "examples/mixup_trainer.py").read_text())
     (tmp_path / "theirs-1.dist-info").mkdir()
     (tmp_path / "theirs-1.dist-info/METADATA").write_text("Name: theirs\nVersion: 1\n")
-    (tmp_path / "theirs-1.dist-info/entry_points.txt").write_text("[dassl_ssdg.plugins]\ntheirs = theirs\n")
+    (tmp_path / "theirs-1.dist-info/entry_points.txt").write_text(
+        "[dassl_ssdg.core.plugins]\ntheirs = theirs\n"
+    )
     assert "**Mixup**" in command(tmp_path, "components", PYTHONPATH=str(tmp_path)).stdout
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from dassl_ssdg.part import Part, beside
-from dassl_ssdg.registry import AUGMENTER_REGISTRY, FEATURE_AUGMENTER_REGISTRY
+from dassl_ssdg.core.part import Part, to_device_of
+from dassl_ssdg.core.registry import AUGMENTER_REGISTRY, FEATURE_AUGMENTER_REGISTRY
 
 
 @AUGMENTER_REGISTRY.require
@@ -30,7 +30,7 @@ class Augmenter(Part):
 
     def sometimes(self, images: Tensor, probability: float, change: Callable[[Tensor], Tensor]) -> Tensor:
         """Applies `change` to each image with that probability, and spends nothing on the others."""
-        rows = beside(self.choose(images, probability), images)
+        rows = to_device_of(self.choose(images, probability), images)
         return images.index_put((rows,), change(images[rows])) if len(rows) else images
 
 
@@ -47,7 +47,7 @@ class FeatureAugmenter(Part):
 
 def per_image(values: Tensor, images: Tensor) -> Tensor:
     """One host value for each image, shaped to multiply them."""
-    return beside(values, images)[:, None, None, None]
+    return to_device_of(values, images)[:, None, None, None]
 
 
 def draw_partners(domains: Tensor, random: torch.Generator) -> Tensor:

@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from dassl_ssdg.augmenters.base import Augmenter, per_image
-from dassl_ssdg.options import Fraction
-from dassl_ssdg.registry import AUGMENTER_REGISTRY
+from dassl_ssdg.core.options import Fraction
+from dassl_ssdg.core.registry import AUGMENTER_REGISTRY
 
 
 def kernels() -> Any:

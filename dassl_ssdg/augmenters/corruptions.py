@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from dassl_ssdg.augmenters.base import Augmenter
-from dassl_ssdg.options import Count, Fraction, Positive
-from dassl_ssdg.part import beside
-from dassl_ssdg.registry import AUGMENTER_REGISTRY
+from dassl_ssdg.core.options import Count, Fraction, Positive
+from dassl_ssdg.core.part import to_device_of
+from dassl_ssdg.core.registry import AUGMENTER_REGISTRY
 
 
 @AUGMENTER_REGISTRY.register("cutout")
@@ -29,7 +29,7 @@ class Cutout(Augmenter):
     def _band(self, images: Tensor, length: int) -> Tensor:
         starts = torch.randint(length, (len(images), 1), generator=self.random) - self.size // 2
         places = torch.arange(length)
-        return beside((places >= starts) & (places < starts + self.size), images)
+        return to_device_of((places >= starts) & (places < starts + self.size), images)
 
 
 @AUGMENTER_REGISTRY.register("gaussian_blur")
@@ -52,5 +52,5 @@ class GaussianBlur(Augmenter):
         # Every channel of every image is a group of one convolution, so each has its own kernel.
         planes = F.pad(images, [radius] * 4, "replicate").flatten(0, 1)[None]
         for kernel in (taps[:, None, :, None], taps[:, None, None, :]):
-            planes = F.conv2d(planes, beside(kernel, images), groups=len(taps))
+            planes = F.conv2d(planes, to_device_of(kernel, images), groups=len(taps))
         return planes.reshape(images.shape).clamp_(0, 1)

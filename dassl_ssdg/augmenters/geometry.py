@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from dassl_ssdg.augmenters.base import Augmenter
-from dassl_ssdg.options import Fraction, Natural
-from dassl_ssdg.part import beside
-from dassl_ssdg.registry import AUGMENTER_REGISTRY
+from dassl_ssdg.core.options import Fraction, Natural
+from dassl_ssdg.core.part import to_device_of
+from dassl_ssdg.core.registry import AUGMENTER_REGISTRY
 
 ENLARGEMENT = 1.125
 
@@ -20,7 +20,7 @@ def warp(images: Tensor, matrices: Tensor, mode: str = "nearest", padding: str =
     linear = matrices[:, :, :2] * half
     # grid_sample measures both images from -1 to 1.
     theta = torch.cat([linear, (linear.sum(2) + matrices[:, :, 2] - half)[..., None]], 2) / half[:, None]
-    grid = F.affine_grid(beside(theta, images), list(images.shape), align_corners=False)
+    grid = F.affine_grid(to_device_of(theta, images), list(images.shape), align_corners=False)
     return F.grid_sample(images, grid, mode, padding, align_corners=False)
 
 

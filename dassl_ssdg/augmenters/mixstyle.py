@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from dassl_ssdg.augmenters.base import FeatureAugmenter, draw_partners
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.options import Count, Fraction, Positive
-from dassl_ssdg.part import beside
-from dassl_ssdg.registry import FEATURE_AUGMENTER_REGISTRY
+from dassl_ssdg.core.options import Count, Fraction, Positive
+from dassl_ssdg.core.part import to_device_of
+from dassl_ssdg.core.registry import FEATURE_AUGMENTER_REGISTRY
+from dassl_ssdg.modeling.inserts import check_stages
 
 
 def mix_statistics(features: Tensor, partners: Tensor, shares: Tensor) -> Tensor:
@@ -37,10 +37,7 @@ class MixStyle(FeatureAugmenter):
         mix: Literal["random", "crossdomain"] = "random",
     ) -> None:
         super().__init__()
-        if not stages or max(stages) > stage_count:
-            raise InputError(
-                f"mixstyle asks for the stages {list(stages)}, but the backbone has {stage_count}."
-            )
+        check_stages("mixstyle", stages, stage_count)
         self.stages, self.probability, self.alpha, self.mix = stages, probability, alpha, mix
 
     def forward(self, features: Tensor, stage: int, domains: Tensor) -> Tensor:
@@ -53,4 +50,4 @@ class MixStyle(FeatureAugmenter):
             partners = draw_partners(domains, self.random)
         numbers = np.random.default_rng(int(torch.randint(2**62, (), generator=self.random)))
         shares = torch.from_numpy(numbers.beta(self.alpha, self.alpha, len(features))).float()
-        return mix_statistics(features, beside(partners, features), beside(shares, features))
+        return mix_statistics(features, to_device_of(partners, features), to_device_of(shares, features))

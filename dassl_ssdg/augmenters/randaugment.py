@@ -9,9 +9,9 @@ from torch import Tensor
 from dassl_ssdg.augmenters import color
 from dassl_ssdg.augmenters.base import Augmenter, per_image
 from dassl_ssdg.augmenters.geometry import warp
-from dassl_ssdg.options import Count
-from dassl_ssdg.part import beside
-from dassl_ssdg.registry import AUGMENTER_REGISTRY
+from dassl_ssdg.core.options import Count
+from dassl_ssdg.core.part import to_device_of
+from dassl_ssdg.core.registry import AUGMENTER_REGISTRY
 
 # A function and the range of its amounts.
 Operation = tuple[Callable[[Tensor, Tensor], Tensor], float, float]
@@ -87,6 +87,6 @@ class RandAugment(Augmenter):
             choices, order = choices.sort(stable=True)
             low, span = RANGES[choices].T
             amounts = low + span * self.uniform(len(images))
-            images = apply_operations(images[beside(places[order], images)], choices, amounts)
+            images = apply_operations(images[to_device_of(places[order], images)], choices, amounts)
             places = order.argsort()
-        return images[beside(places, images)]
+        return images[to_device_of(places, images)]

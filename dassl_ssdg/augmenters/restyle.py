@@ -1,15 +1,17 @@
 """The two uses of a style engine: an augmenter, and the stylised domains of MultiStyle-SSDG."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import torch
 from torch import Tensor
 
 from dassl_ssdg.augmenters.base import Augmenter, draw_partners
 from dassl_ssdg.augmenters.style import StyleEngine, load_bank
-from dassl_ssdg.options import OTHER_DOMAINS, BankName, Fraction
-from dassl_ssdg.part import Part, beside
-from dassl_ssdg.registry import AUGMENTER_REGISTRY
+from dassl_ssdg.core.capabilities import STYLE_ENGINE
+from dassl_ssdg.core.options import OTHER_DOMAINS, BankName, Fraction
+from dassl_ssdg.core.part import Part, to_device_of
+from dassl_ssdg.core.registry import AUGMENTER_REGISTRY
 
 
 class Bank(Part):
@@ -22,13 +24,15 @@ class Bank(Part):
         self.register_buffer("styles", load_bank(name, engine, image_size), persistent=False)
 
     def draw(self, count: int, random: torch.Generator) -> Tensor:
-        return self.styles[beside(torch.randint(len(self.styles), (count,), generator=random), self.styles)]
+        return self.styles[
+            to_device_of(torch.randint(len(self.styles), (count,), generator=random), self.styles)
+        ]
 
 
 def repaint(
     engine: StyleEngine, images: Tensor, code: Tensor, styles: Tensor, strength: Tensor | float
 ) -> Tensor:
-    strengths = beside(torch.as_tensor(strength).float().expand(len(code)), code)
+    strengths = to_device_of(torch.as_tensor(strength).float().expand(len(code)), code)
     return engine.render(code, styles, strengths, (images.shape[2], images.shape[3]))
 
 
@@ -44,10 +48,10 @@ class Restyle(Augmenter):
         self,
         style_engine: StyleEngine | None,
         image_size: tuple[int, int],
-        probability: Fraction = 0.5,
-        strength: Fraction = 0.5,
-        source: BankName = OTHER_DOMAINS,
-        random_strength: bool = False,
+        probability: Annotated[Fraction, STYLE_ENGINE] = 0.5,
+        strength: Annotated[Fraction, STYLE_ENGINE] = 0.5,
+        source: Annotated[BankName, STYLE_ENGINE] = OTHER_DOMAINS,
+        random_strength: Annotated[bool, STYLE_ENGINE] = False,
     ) -> None:
         super().__init__()
         self.random_strength = random_strength
@@ -64,18 +68,18 @@ class Restyle(Augmenter):
         with self.engine.autocast():
             if self.bank:
                 code, styles = (
-                    self.engine.encode(images[beside(rows, images)]),
+                    self.engine.encode(images[to_device_of(rows, images)]),
                     self.bank.draw(len(rows), self.random),
                 )
             else:
                 # An image that is both content and style is encoded once.
                 pairs = torch.stack([rows, draw_partners(domains, self.random)[rows]])
-                needed, places = (beside(each, images) for each in pairs.unique(return_inverse=True))
+                needed, places = (to_device_of(each, images) for each in pairs.unique(return_inverse=True))
                 codes = self.engine.encode(images[needed])
                 code, styles = codes[places[0]], self.engine.describe(codes[places[1]])
             strength = self.uniform(len(rows), high=self.strength) if self.random_strength else self.strength
             painted = repaint(self.engine, images, code, styles, strength)
-        return images.index_put((beside(rows, images),), painted)
+        return images.index_put((to_device_of(rows, images),), painted)
 
 
 class StyledDomains(Part):

@@ -7,18 +7,21 @@ from torch import Tensor, nn
 
 from dassl_ssdg.augmenters.base import Augmenter
 from dassl_ssdg.augmenters.restyle import StyledDomains
+from dassl_ssdg.core.errors import InputError, suggest
+from dassl_ssdg.core.part import Part, check_shape
+from dassl_ssdg.core.seeding import derive_seed
 from dassl_ssdg.data.batch import Sample
-from dassl_ssdg.errors import InputError, suggest
-from dassl_ssdg.modeling.tasks import View
-from dassl_ssdg.part import Part, shaped
-from dassl_ssdg.seeding import derive_seed
+from dassl_ssdg.modeling.views import AnyView, FeatureView, View, blocks_of
 
-# Gives a sample's cached features in a view, from the number of the stylised domain and a seed.
+# Gives a sample's features in a view, from the number of the stylised domain and a seed.
 Substitute = Callable[[Sample, int, int], Tensor]
 
 
 class Views(Part):
-    """Within a step, a view is a pure function of its name and its sample, whatever else is computed."""
+    """Within a step, a view is a pure function of its name and its sample, whatever else is computed.
+
+    The name `weak+style` means the very images of the view `weak`, sent through the chain of `style`.
+    """
 
     def __init__(
         self, chains: Mapping[str, Mapping[str, Augmenter]], styled: StyledDomains | None = None
@@ -29,41 +32,46 @@ class Views(Part):
         self.keep_only(chains)
 
     def keep_only(self, names: Iterable[str]) -> None:
-        self.chains = {name: self.chains[name] for name in names}
+        self.chains = {chain: self.chains[chain] for name in names for chain in self.chains_of(name)}
         self.augmenters = nn.ModuleList(each for chain in self.chains.values() for each in chain.values())
 
-    def check(self, name: str) -> None:
-        if name not in self.chains:
-            raise InputError(f"There is no view '{name}' in TRAINER.VIEWS. {suggest(name, self.chains)}")
+    def chains_of(self, name: str) -> list[str]:
+        for chain in (chains := name.split("+")):
+            if chain not in self.chains:
+                raise InputError(
+                    f"There is no view '{chain}' in TRAINER.VIEWS. {suggest(chain, self.chains)}"
+                )
+        return chains
+
+    def copies(self, styled: bool) -> int:
+        return self.styled.count if styled and self.styled else 1
 
     @torch.no_grad()
-    def forward(self, sample: Sample, name: str, styled: bool = False) -> View:
+    def forward(self, sample: Sample, name: str, styled: bool = False) -> AnyView:
         """With `styled`, the view holds the whole sample once for each stylised domain."""
-        self.check(name)
-        seed = derive_seed(self.random.initial_seed(), sample.origin)
+        seed, styles = derive_seed(self.random.initial_seed(), sample.origin), range(self.copies(styled))
         if substitute := self.substitutes.get(name):
-            styles = range(self.styled.count if styled and self.styled else 1)
             done = [substitute(sample, style, derive_seed(seed, style, name)) for style in styles]
         else:
-            copies = self._copies(sample.pixels, seed) if styled else [sample.pixels]
-            done = [
-                self._chain(name, each, sample.domains, (seed, style)) for style, each in enumerate(copies)
-            ]
-        return View.of(torch.cat(done) if done[1:] else done[0], sample.domains, len(done))
+            copies = self._restyled(sample.pixels, seed) if styled else [sample.pixels]
+            done = [self._chain(name, copies[style], sample.domains, (seed, style)) for style in styles]
+        rows, blocks = torch.cat(done) if done[1:] else done[0], blocks_of(sample.domains, len(done))
+        return FeatureView(rows, blocks, name) if substitute else View(rows, blocks, name)
 
     def alone(self, name: str, style: int, images: Tensor, seed: int) -> Tensor:
         """Images in a view and in one stylised domain, as a function of `seed` and of no step."""
-        images = self._copies(images, seed)[style] if style else images
+        images = self._restyled(images, seed)[style] if style else images
         return self._chain(name, images, torch.zeros(len(images), dtype=torch.long), (seed, style))
 
-    def _copies(self, images: Tensor, seed: int) -> list[Tensor]:
+    def _restyled(self, images: Tensor, seed: int) -> list[Tensor]:
         if not self.styled:
             return [images]
         self.styled.random.manual_seed(seed)
         return list(self.styled(images))
 
     def _chain(self, name: str, images: Tensor, domains: Tensor, seeds: tuple[int, int]) -> Tensor:
-        for augmenter_name, augmenter in self.chains[name].items():
-            augmenter.random.manual_seed(derive_seed(*seeds, name, augmenter_name))
-            images = shaped(augmenter, augmenter(images, domains), images.shape)
+        for chain in self.chains_of(name):
+            for augmenter_name, augmenter in self.chains[chain].items():
+                augmenter.random.manual_seed(derive_seed(*seeds, chain, augmenter_name))
+                images = check_shape(augmenter, augmenter(images, domains), images.shape)
         return images

@@ -8,10 +8,10 @@ import sys
 from collections.abc import Sequence
 
 from dassl_ssdg import __version__
-from dassl_ssdg.allocator import keep_freed_memory
 from dassl_ssdg.cli import ablate, components, data, deploy, report, train
 from dassl_ssdg.cli.arguments import CommandParser
-from dassl_ssdg.errors import DivergedError, InputError, StoppedError, file_errors
+from dassl_ssdg.core.errors import DivergedError, InputError, StoppedError, file_errors
+from dassl_ssdg.runtime.allocator import keep_freed_memory
 
 REFUSED = 2
 

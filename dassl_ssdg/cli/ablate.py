@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dassl_ssdg.cli.arguments import add_run_flags, config_sources, pair_settings
-from dassl_ssdg.errors import InputError
+from dassl_ssdg.core.errors import InputError
 
 if TYPE_CHECKING:
     from dassl_ssdg.studies.study import Study
@@ -42,19 +42,19 @@ def run(options: argparse.Namespace) -> int:
     """
     if options.cluster_options and not options.cluster:
         raise InputError("--cluster-options needs --cluster.")
+    from dassl_ssdg.reports.text import terminal
     from dassl_ssdg.studies.checking import describe_plan
     from dassl_ssdg.studies.cluster import Cluster
     from dassl_ssdg.studies.cluster_options import read_options
     from dassl_ssdg.studies.plan import make_plan
-    from dassl_ssdg.studies.report.text import terminal
-    from dassl_ssdg.studies.running import conduct
+    from dassl_ssdg.studies.running import run_study
 
     study, folder = _study(options), options.folder.expanduser()
     if options.dry_run:
         print(describe_plan(make_plan(study, folder), options.jobs or 1))
         return 0
     cluster = Cluster(options.cluster, read_options(options.cluster_options)) if options.cluster else None
-    conclusion = conduct(study, folder, options.jobs, cluster, not options.no_figures)
+    conclusion = run_study(study, folder, options.jobs, cluster, not options.no_figures)
     print(f"\n{terminal([conclusion.section])}\n\nWrote report.html and table.md, .tex and .csv in {folder}")
     if conclusion.failed:
         print(

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from dassl_ssdg.errors import InputError
+from dassl_ssdg.core.errors import InputError
 
 if TYPE_CHECKING:
     from dassl_ssdg.config import ConfigSources
@@ -83,8 +83,8 @@ def pair_settings(words: Sequence[str]) -> dict[str, str]:
 
 
 def load_registries(options: argparse.Namespace) -> None:
-    from dassl_ssdg import builtin  # noqa: F401 (registers the components)
-    from dassl_ssdg.plugins import load_plugins
+    from dassl_ssdg.core.plugins import load_plugins
+    from dassl_ssdg.engine import builtin  # noqa: F401 (registers the components)
 
     load_plugins(options.plugin)
 

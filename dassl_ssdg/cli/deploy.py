@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dassl_ssdg.cli.arguments import add_plugin_flag
-from dassl_ssdg.errors import InputError
+from dassl_ssdg.core.errors import InputError
 
 
 def add_to(commands: Any) -> None:
@@ -33,7 +33,7 @@ def predict(options: argparse.Namespace) -> int:
     from tqdm import tqdm
 
     from dassl_ssdg.api import load_run
-    from dassl_ssdg.files import write_csv
+    from dassl_ssdg.core.files import write_csv
 
     run = load_run(options.model, options.plugin)
     (images, notes), faults = run.find_images(options.inputs, options.path_column), 0
@@ -65,7 +65,7 @@ def export(options: argparse.Namespace) -> None:
     An output that ends in .safetensors is a whole model file instead, also of a run that shares its backbone.
     """
     from dassl_ssdg.api import load_run
-    from dassl_ssdg.files import output_path
+    from dassl_ssdg.core.files import output_path
     from dassl_ssdg.inference.export import export_onnx
     from dassl_ssdg.modeling.model_file import model_bytes
 

@@ -19,8 +19,8 @@ def add_to(commands: Any) -> None:
 
 def run(options: argparse.Namespace) -> None:
     """Writes table.md, table.tex, table.csv, runs.csv and report.html into the folder. It trains nothing."""
-    from dassl_ssdg.studies.report import write_report
-    from dassl_ssdg.studies.report.text import terminal
+    from dassl_ssdg.reports import write_report
+    from dassl_ssdg.reports.text import terminal
 
     if options.plugin:  # results need none, but a script may pass the same flags to every command
         load_registries(options)

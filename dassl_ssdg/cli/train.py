@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dassl_ssdg.cli.arguments import add_run_flags, config_sources
-from dassl_ssdg.errors import InputError
+from dassl_ssdg.core.errors import InputError
 
 
 def add_to(commands: Any) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from dassl_ssdg.errors import InputError, suggest
-from dassl_ssdg.files import read_text
+from dassl_ssdg.core.errors import InputError, suggest
+from dassl_ssdg.core.files import read_text
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000

@@ -10,11 +10,13 @@ from dassl_ssdg.config.layers import Layer, find_config, flatten, parse_yaml, re
 from dassl_ssdg.config.merging import Merger, slot_named_by
 from dassl_ssdg.config.migration import migrated
 from dassl_ssdg.config.node import Config, make_node
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.formats import MODEL_FILE
-from dassl_ssdg.options import read_value
-from dassl_ssdg.plugins import beside_file, load_plugins
-from dassl_ssdg.registry import TRAINER_REGISTRY, Entry
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.formats import MODEL_FILE
+from dassl_ssdg.core.options import read_value
+from dassl_ssdg.core.plugins import beside_file, load_plugins
+from dassl_ssdg.core.registry import TRAINER_REGISTRY, Entry
+
+NETWORK_KEYS = ("_FORMAT_", "SEED", "PLUGINS", "INPUT.", "MODEL.", "TEST.", "DATASET.SOURCE_DOMAINS")
 
 
 @dataclass(frozen=True)
@@ -61,9 +63,17 @@ def load_config(sources: ConfigSources) -> Config:
     return cfg
 
 
-def restore_config(text: str, origin: str, changes: Sequence[Layer] = ()) -> Config:
-    """A run's stored config. It is complete, so today's recipe has no say in it."""
-    stored = Layer.of(origin, parse_yaml(text, origin))
+def network_config(text: str, origin: str) -> Config:
+    """Of a run's stored config, what using its network needs. No part of the training must be registered."""
+    return restore_config(text, origin, [Layer.of(origin, {"TRAINER.NAME": "Supervised"})], NETWORK_KEYS)
+
+
+def restore_config(
+    text: str, origin: str, changes: Sequence[Layer] = (), keys: tuple[str, ...] = ("",)
+) -> Config:
+    """A run's stored config, or those of its keys that start so. Today's recipe has no say in it."""
+    settings = flatten(parse_yaml(text, origin))
+    stored = Layer(origin, [each for each in settings if each[0].startswith(keys)])
     try:
         trainer = _named_trainer([stored, *changes])
         if trainer is None:

@@ -8,9 +8,9 @@ from typing import Any
 from dassl_ssdg.config import schema
 from dassl_ssdg.config.dassl_keys import SAME_MEANING, counterpart
 from dassl_ssdg.config.layers import Layer, flatten, parse_yaml
-from dassl_ssdg.errors import InputError, suggest
-from dassl_ssdg.options import as_list, fold, match, read_value
-from dassl_ssdg.registry import AUGMENTER_REGISTRY, Entry, Registry
+from dassl_ssdg.core.errors import InputError, suggest
+from dassl_ssdg.core.options import as_list, fold, match, read_value
+from dassl_ssdg.core.registry import AUGMENTER_REGISTRY, Entry, Registry
 
 
 @dataclass
@@ -80,7 +80,10 @@ class Merger:
         if key.upper() in schema.KEYS:
             self.values[key.upper()] = read_value(key, value, schema.KEYS[key.upper()].kind)
             return
-        if value in ("", {}) and any(each.startswith(f"{key.upper()}.") for each in self._known_keys()):
+        if value in ("", {}) and (
+            key.upper() in schema.SWITCHES
+            or any(each.startswith(f"{key.upper()}.") for each in self._known_keys())
+        ):
             return  # a heading with nothing under it
         if slot := slot_named_by(key):
             self._name(slot, read_value(key, value, str))

@@ -2,11 +2,12 @@
 
 from dassl_ssdg.config.layers import Layer
 from dassl_ssdg.config.schema import KEYS, SLOTS
-from dassl_ssdg.formats import CONFIG_VERSION, read_version
+from dassl_ssdg.core.formats import CONFIG_VERSION, read_version
 
-# What version 1 could not say and took for granted.
+# What version 1 could not say, or did not check.
 IMPLIED_BY_VERSION_1 = {
     "OPTIM.LOSS_SCALE": 1,
+    "TRAINER.ALLOW_IDLE": True,
     "INPUT.BIT_DEPTH": 16,
     "MODEL.BACKBONE.WHOLE_PATCHES": False,
     "DATASET.ALLOW_MISSING_CLASSES": True,

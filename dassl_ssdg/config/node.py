@@ -9,9 +9,9 @@ from yacs.config import CfgNode
 
 from dassl_ssdg.config import schema
 from dassl_ssdg.config.layers import flatten
-from dassl_ssdg.errors import breach
-from dassl_ssdg.formats import CONFIG_VERSION
-from dassl_ssdg.registry import Registry
+from dassl_ssdg.core.errors import contract_error
+from dassl_ssdg.core.formats import CONFIG_VERSION
+from dassl_ssdg.core.registry import Registry
 
 Config: TypeAlias = CfgNode
 
@@ -29,12 +29,14 @@ def make_node(flat: Mapping[str, Any]) -> Config:
     return cfg
 
 
-def build_part(registry: Registry, node: Mapping[str, Any], facts: Mapping[str, Any]) -> Any:
+def build_part(registry: Registry, node: Mapping[str, Any], arguments: Mapping[str, Any]) -> Any:
     """Builds the component that `node` names, with the options that `node` holds."""
     entry = registry.get(node["NAME"])
-    part = entry.build({name: node[name.upper()] for name in entry.options}, facts)
+    part = entry.build({name: node[name.upper()] for name in entry.options}, arguments)
     if not isinstance(part, registry.contract):
-        raise breach(entry.factory, f"as a {registry.kind}, it must make a {registry.contract.__name__}")
+        raise contract_error(
+            entry.factory, f"as a {registry.kind}, it must make a {registry.contract.__name__}"
+        )
     return part
 
 

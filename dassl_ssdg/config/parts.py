@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from dassl_ssdg.config import schema
 from dassl_ssdg.config.node import Config, switched_on
-from dassl_ssdg.options import Option, on_disk
-from dassl_ssdg.registry import AUGMENTER_REGISTRY, Entry
+from dassl_ssdg.core.options import Option, on_disk
+from dassl_ssdg.core.registry import AUGMENTER_REGISTRY, Entry
 
 
 class Setting(NamedTuple):
@@ -36,16 +36,19 @@ def parts_of(cfg: Config) -> Iterator[tuple[str, Entry, Mapping[str, Any]]]:
         for name, node in switched_on(_at(cfg, key)).items():
             yield f"{key}.{name}", registry.get(name), node
     for view, chain in _at(cfg, schema.VIEWS).items():
-        for place, node in enumerate(chain, 1):
-            yield f"{schema.VIEWS}.{view}.{place}", AUGMENTER_REGISTRY.get(node["NAME"]), node
+        for node in chain:
+            yield f"{schema.VIEWS}.{view}.{node['NAME']}", AUGMENTER_REGISTRY.get(node["NAME"]), node
 
 
 def settings_of(cfg: Config) -> Iterator[Setting]:
-    """Every key, each part's name and its options, but for the dataset reader's."""
+    """Every key, each view's order, and each part's name and options, but for the dataset reader's."""
     for key, option in schema.KEYS.items():
         yield Setting(key, _at(cfg, key), option)
+    for view, chain in _at(cfg, schema.VIEWS).items():
+        yield Setting(f"{schema.VIEWS}.{view}", [node["NAME"] for node in chain], Option(list[str], None))
     for key, entry, node in parts_of(cfg):
-        yield Setting(f"{key}.NAME", entry.name, Option(str, None))
+        neutral = schema.SLOTS[key].neutral if key in schema.SLOTS else None
+        yield Setting(f"{key}.NAME", entry.name, Option(str, neutral))
         for name, option in entry.options.items() if key != "DATASET" else ():
             yield Setting(f"{key}.{name.upper()}", node[name.upper()], option)
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from dassl_ssdg.config import schema
-from dassl_ssdg.options import Option, describe
-from dassl_ssdg.registry import AUGMENTER_REGISTRY
+from dassl_ssdg.core.options import Option, describe
+from dassl_ssdg.core.registry import AUGMENTER_REGISTRY
 
 
 def reference() -> str:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from dassl_ssdg import registry
-from dassl_ssdg.options import (
+from dassl_ssdg.core import capabilities as needs
+from dassl_ssdg.core import registry
+from dassl_ssdg.core.options import (
     BankName,
     Bounds,
     Count,
@@ -15,7 +16,7 @@ from dassl_ssdg.options import (
     Option,
     Positive,
 )
-from dassl_ssdg.registry import Registry
+from dassl_ssdg.core.registry import Registry
 
 NONE = "none"
 Side = Annotated[int, Bounds(16, 4096)]
@@ -56,17 +57,19 @@ KEYS = {
     "MODEL.INIT_WEIGHTS": Option(Location, "", "An earlier run, or its model file, to start from."),
     "MODEL.BACKBONE.FROZEN": Option(bool, False, "Keep the backbone's weights and statistics fixed."),
     "MODEL.BACKBONE.DRAWS": Option(
-        Annotated[int, Bounds(0, 64)], 4, "Cached draws of each random view when frozen; 0 caches nothing."
+        Annotated[int, Bounds(0, 64), needs.FROZEN_BACKBONE],
+        4,
+        "Cached draws of each random view when frozen; 0 caches nothing.",
     ),
     "OPTIM.NAME": Option(Literal["sgd", "adam", "adamw"], "sgd", "The optimiser."),
-    "OPTIM.LR": Option(Positive, 0.003, "The learning rate."),
+    "OPTIM.LR": Option(Annotated[Positive, needs.BACKBONE_RATE], 0.003, "The learning rate."),
     "OPTIM.HEAD_LR": Option(Positive | None, None, "For all but the backbone; by default OPTIM.LR."),
     "OPTIM.LOSS_SCALE": Option(
         Positive | None, None, "Multiplies the whole loss; by default the number of source domains."
     ),
     "OPTIM.WEIGHT_DECAY": Option(NonNegative, 5e-4, "Applied to every parameter."),
     "OPTIM.MOMENTUM": Option(Annotated[float, Bounds(0, 0.9999)], 0.9, "SGD's momentum; Adam's first beta."),
-    "OPTIM.SGD_NESTEROV": Option(bool, False, "Nesterov momentum."),
+    "OPTIM.SGD_NESTEROV": Option(Annotated[bool, needs.MOMENTUM_SGD], False, "Nesterov momentum."),
     "OPTIM.LR_SCHEDULER": Option(Literal["cosine", "constant"], "cosine", "The rate over the run."),
     "OPTIM.WARMUP": Option(Share, 0.0, "Fraction of the run over which the rate rises linearly."),
     "OPTIM.MAX_EPOCH": Option(Count, 40, "The run's length in epochs; the rate changes each epoch."),
@@ -78,27 +81,37 @@ KEYS = {
     "TRAIN.CHECKPOINT_STEPS": Option(Natural, 0, "Steps between resume checkpoints; 0 is each epoch."),
     "TRAIN.CHECKPOINT_FREQ": Option(Natural, 0, "Keep a model every so many epochs, for --load-epoch."),
     "TRAIN.PRINT_FREQ": Option(Count, 10, "Steps between log lines."),
-    "TRAINER.TASKS": Option(Literal["auto", "single", "domains", "styles"], "auto", "What a local task is."),
+    "TRAINER.TASKS": Option(
+        Annotated[Literal["auto", "single", "domains", "styles"], needs.LOCAL_TASKS],
+        "auto",
+        "What a local task is.",
+    ),
     "TRAINER.STYLED_DOMAINS.BANKS": Option(
-        list[BankName],
+        Annotated[list[BankName], needs.STYLED_DOMAINS],
         ["medical", "artistic"],
         "A bundled bank or a folder for each domain beside the original.",
     ),
-    "TRAINER.STYLED_DOMAINS.STRENGTH": Option(Fraction, 0.5, "How far those domains are restyled."),
+    "TRAINER.STYLED_DOMAINS.STRENGTH": Option(
+        Annotated[Fraction, needs.STYLED_DOMAINS], 0.5, "How far those domains are restyled."
+    ),
     "TRAINER.AVERAGING": Option(
         Literal["none", "ema", "best_last_ema"],
         NONE,
         "Test a moving average, or its mean with the best and the last.",
     ),
-    "TRAINER.EMA_DECAY": Option(Fraction, 0.999, "The moving average's decay."),
+    "TRAINER.EMA_DECAY": Option(
+        Annotated[Fraction, needs.WEIGHT_AVERAGE], 0.999, "The moving average's decay."
+    ),
     "TRAINER.ALLOW_IDLE": Option(
         bool, False, "Accept settings with no effect, as dropping a part may leave."
     ),
     "TEST.NO_TEST": Option(bool, False, "Train and save only."),
     "TEST.FINAL_MODEL": Option(Literal["last_step", "best_val"], "last_step", "The model that is tested."),
-    "TEST.SELECTION_METRIC": Option(Metric, "accuracy", "What best_val and TRAIN.PATIENCE watch."),
+    "TEST.SELECTION_METRIC": Option(
+        Annotated[Metric, needs.SELECTION], "accuracy", "What best_val and TRAIN.PATIENCE watch."
+    ),
     "TEST.FUSION": Option(
-        Literal["auto", "global", "avg", "avg_all", "max", "avg_logits"],
+        Annotated[Literal["auto", "global", "avg", "avg_all", "max", "avg_logits"], needs.LOCAL_TASKS],
         "auto",
         "How the tasks' predictions are joined.",
     ),
@@ -110,6 +123,8 @@ KEYS = {
 BUDGET_KEYS = ("DATASET.NUM_LABELED", "DATASET.LABELS_PER_CLASS", "DATASET.LABEL_FRACTION")
 # Setting one key of a group returns the others to their defaults.
 EXCLUSIVE_KEYS = (BUDGET_KEYS, ("OPTIM.MAX_EPOCH", "TRAIN.MAX_STEPS"))
+# These values ask for nothing, so they are never refused as having no effect.
+PLAIN_VALUES = {"TEST.FUSION": ("global",), "TRAINER.TASKS": ("single", "styles")}
 # These change where and how a run is kept, not what it computes.
 BOOKKEEPING_KEYS = (
     "PLUGINS",
@@ -136,17 +151,22 @@ class Slot:
 
 SLOTS = {
     "DATASET": Slot(registry.DATASET_REGISTRY),
+    "DATALOADER.SAMPLER": Slot(registry.SAMPLER_REGISTRY, "equal_domains"),
     "MODEL.BACKBONE": Slot(registry.BACKBONE_REGISTRY, "resnet18"),
+    "MODEL.TUNING": Slot(registry.TUNING_REGISTRY, "all"),
     "MODEL.NORM": Slot(registry.NORM_REGISTRY, "shared_bn"),
     "MODEL.HEAD": Slot(registry.HEAD_REGISTRY, "linear"),
-    "TRAINER.PSEUDO_LABELER": Slot(registry.PSEUDO_LABELER_REGISTRY, "weak_view"),
     "TRAINER.STYLE_ENGINE": Slot(registry.STYLE_ENGINE_REGISTRY, NONE),
+    "TRAINER.PSEUDO_LABELER": Slot(registry.PSEUDO_LABELER_REGISTRY, "weak_view"),
+    "TRAINER.CRITERION": Slot(registry.CRITERION_REGISTRY, "cross_entropy"),
+    "TRAINER.UPDATE_RULE": Slot(registry.UPDATE_RULE_REGISTRY, NONE),
     "TRAINER": Slot(registry.TRAINER_REGISTRY),
 }
-OPTIONAL_SLOTS = ("TRAINER.PSEUDO_LABELER", "TRAINER.STYLE_ENGINE")
+OPTIONAL_SLOTS = ("TRAINER.PSEUDO_LABELER", "TRAINER.STYLE_ENGINE", "TRAINER.UPDATE_RULE")
 
 # Places for any number of components, each on or off.
 SWITCHES = {
+    "MODEL.INSERTS": registry.INSERT_REGISTRY,
     "TRAINER.FILTERS": registry.FILTER_REGISTRY,
     "TRAINER.LOSSES": registry.LOSS_REGISTRY,
     "TRAINER.FEATURE_AUGMENTERS": registry.FEATURE_AUGMENTER_REGISTRY,

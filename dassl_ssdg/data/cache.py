@@ -7,7 +7,7 @@ from pathlib import Path
 
 import platformdirs
 
-from dassl_ssdg.errors import InputError
+from dassl_ssdg.core.errors import InputError
 
 CACHE_VARIABLE = "DASSL_SSDG_CACHE"
 

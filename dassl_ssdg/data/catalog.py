@@ -11,12 +11,12 @@ import torch
 from filelock import FileLock
 from tqdm import tqdm
 
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.files import write_text
+from dassl_ssdg.core.formats import COMPUTATION_VERSION
+from dassl_ssdg.core.seeding import short_digest
 from dassl_ssdg.data.cache import cache_folder
 from dassl_ssdg.data.images import Picture, decode_image, may_be_deep
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.files import write_text
-from dassl_ssdg.formats import COMPUTATION_VERSION
-from dassl_ssdg.seeding import short_digest
 
 CHUNK = 256
 UNREADABLE = Picture("", 0)

@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from dassl_ssdg.core.errors import InputError, suggest
+from dassl_ssdg.core.options import match
+from dassl_ssdg.core.registry import DATASET_REGISTRY
+from dassl_ssdg.core.seeding import short_digest
 from dassl_ssdg.data.records import Dataset
-from dassl_ssdg.errors import InputError, suggest
-from dassl_ssdg.options import match
-from dassl_ssdg.registry import DATASET_REGISTRY
-from dassl_ssdg.seeding import short_digest
 
 TIME_OUT_SECONDS = 60
 DRIVE = "https://drive.google.com/uc?id="

@@ -10,9 +10,9 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.seeding import derive_seed
 from dassl_ssdg.data.records import Record
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.seeding import derive_seed
 
 Cell = tuple[str, int]  # a domain and a class
 Key = TypeVar("Key", bound=Hashable)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from dassl_ssdg.errors import InputError
+from dassl_ssdg.core.errors import InputError
 
 EXTENSIONS = {".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 LITTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "__pycache__")

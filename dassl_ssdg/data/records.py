@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from dassl_ssdg.options import match
-from dassl_ssdg.registry import DATASET_REGISTRY
+from dassl_ssdg.core.options import match
+from dassl_ssdg.core.registry import DATASET_REGISTRY
 
 NO_LABEL = -1
 Portion = Literal["train", "val", "test"]

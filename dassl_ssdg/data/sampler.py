@@ -5,14 +5,26 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from dassl_ssdg.core.capabilities import Declaring
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.registry import SAMPLER_REGISTRY
+from dassl_ssdg.core.seeding import derive_seed
 from dassl_ssdg.data.batch import Sample
 from dassl_ssdg.data.records import Record
 from dassl_ssdg.data.store import Images
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.seeding import derive_seed
 
 
-class DomainSampler:
+@SAMPLER_REGISTRY.require
+class Sampler(Declaring):
+    """The contract: from `domains`, `labels`, `batch_size` and `seed`, choose a step's labelled images."""
+
+    def positions(self, step: int) -> Tensor:
+        """Ordered by domain, and a function of the step and the seed alone."""
+        raise NotImplementedError
+
+
+@SAMPLER_REGISTRY.register("equal_domains")
+class DomainSampler(Sampler):
     """Equal shares of each domain, without replacement until the domain runs out, and then anew.
 
     Where the batch does not divide evenly, the first domains give one image more.

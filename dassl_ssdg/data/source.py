@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.seeding import short_digest
 from dassl_ssdg.data.catalog import Catalog
 from dassl_ssdg.data.records import Dataset, Record
 from dassl_ssdg.data.splits import Split, SplitInputs, make_split
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.seeding import short_digest
 
 
 class DataSource:

@@ -9,12 +9,12 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from dassl_ssdg.core.errors import InputError, suggest
+from dassl_ssdg.core.files import read_text
+from dassl_ssdg.core.formats import SPLIT_VERSION
+from dassl_ssdg.core.options import match
 from dassl_ssdg.data.drawing import Budget, draw_labeled, hold_out
 from dassl_ssdg.data.records import NO_LABEL, Dataset, Record
-from dassl_ssdg.errors import InputError, suggest
-from dassl_ssdg.files import read_text
-from dassl_ssdg.formats import SPLIT_VERSION
-from dassl_ssdg.options import match
 
 LENDING_RATIO = 4
 MAX_SHARED = 0.1  # of the source images; past it, the domains more likely number their patients each from 1

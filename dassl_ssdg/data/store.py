@@ -9,7 +9,7 @@ mapped, and no index can meet another's rows after the folder was deleted.
 import json
 import os
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple
 from functools import partial
 from pathlib import Path
@@ -19,10 +19,10 @@ import torch
 from filelock import FileLock
 from torch import Tensor
 
+from dassl_ssdg.core.files import write_text
 from dassl_ssdg.data.cache import cache_folder, writing_to
 from dassl_ssdg.data.catalog import CHUNK, Catalog, map_files
 from dassl_ssdg.data.images import Geometry, decode_image, load_image
-from dassl_ssdg.files import write_text
 
 CPU = torch.device("cpu")
 Index = dict[str, tuple[str, int]]  # by path: the file's stamp and its row
@@ -54,14 +54,6 @@ class Images:
     def _bytes(self, positions: Tensor) -> Tensor:
         files = [self.files[position] for position in positions.tolist()]
         return torch.from_numpy(np.stack(list(map_files(partial(load_image, geometry=self.geometry), files))))
-
-
-# What a network is given for un-augmented images: those, or their cached features.
-Inputs = Callable[[Images], Images]
-
-
-def as_they_are(images: Images) -> Images:
-    return images
 
 
 class StoredImages(Images):

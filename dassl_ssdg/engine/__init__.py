@@ -1,1 +1,1 @@
-"""The one training loop, and all that surrounds a trainer: hardware, optimiser, logs and files."""
+"""The one training loop, and all that surrounds a trainer: assembly, optimiser, logs and files."""

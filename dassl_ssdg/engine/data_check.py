@@ -9,6 +9,7 @@ import numpy as np
 from tabulate import tabulate
 
 from dassl_ssdg.config import Config, changed
+from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.data.catalog import map_files
 from dassl_ssdg.data.copies import THUMBNAIL, near_copies
 from dassl_ssdg.data.images import Picture, decode_image, least_bit_depth
@@ -17,7 +18,6 @@ from dassl_ssdg.data.source import DataSource
 from dassl_ssdg.data.splits import Split
 from dassl_ssdg.engine.run_data import RunData, open_source
 from dassl_ssdg.engine.soundness import check_soundness, check_split
-from dassl_ssdg.errors import InputError
 
 MAX_LISTED = 20
 SIDES = {"labeled": "training", "unlabeled": "training", "val": "validation", "test": "test"}

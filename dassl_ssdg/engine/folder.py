@@ -8,12 +8,12 @@ from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from dassl_ssdg import formats
 from dassl_ssdg.config import Config, dump_config, restore_config
+from dassl_ssdg.core import formats
+from dassl_ssdg.core.errors import InputError, some_of
+from dassl_ssdg.core.files import is_unedited, read_json, read_text, write_json, write_output, write_text
 from dassl_ssdg.data.splits import Split
 from dassl_ssdg.engine.identity import Identity, training_settings
-from dassl_ssdg.errors import InputError, some_of
-from dassl_ssdg.files import is_unedited, read_json, read_text, write_json, write_output, write_text
 from dassl_ssdg.modeling.model_file import is_whole
 
 Result = dict[str, Any]

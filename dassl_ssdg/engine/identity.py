@@ -10,18 +10,18 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from dassl_ssdg import registry
 from dassl_ssdg.config import Config, schema
+from dassl_ssdg.config.needs import selects_by_validation
 from dassl_ssdg.config.parts import Setting, parts_of, settings_of
+from dassl_ssdg.core import registry
+from dassl_ssdg.core.files import file_digest
+from dassl_ssdg.core.formats import COMPUTATION_VERSION
+from dassl_ssdg.core.plugins import module_of
+from dassl_ssdg.core.seeding import changed_names, short_digest
+from dassl_ssdg.core.user_code import code_digest, is_library_code
 from dassl_ssdg.data.catalog import Catalog, file_stamp
 from dassl_ssdg.data.listing import scan_folder
 from dassl_ssdg.engine.run_data import RunData
-from dassl_ssdg.engine.selection import selects_by_validation
-from dassl_ssdg.files import file_digest
-from dassl_ssdg.formats import COMPUTATION_VERSION
-from dassl_ssdg.plugins import module_of
-from dassl_ssdg.seeding import changed_names, short_digest
-from dassl_ssdg.user_code import code_digest, is_library_code
 
 MAX_NAMED = 4
 

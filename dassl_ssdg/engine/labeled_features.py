@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from dassl_ssdg.data.sampler import ImageSet
-from dassl_ssdg.data.store import Inputs
+from dassl_ssdg.evaluation.evaluator import Inputs
 from dassl_ssdg.modeling.network import Network
-from dassl_ssdg.modeling.tasks import View
+from dassl_ssdg.modeling.views import blocks_of
 
 
 class LabeledFeatures:
@@ -22,8 +22,9 @@ class LabeledFeatures:
     @cached_property
     def features(self) -> Tensor:
         batches = self._images.mixed_batches(self._batch_size)
-        inputs, domains = self._inputs(self._images.images), self._images.domains
-        rows = torch.cat([self._network.embed(View.of(inputs.take(each), domains[each])) for each in batches])
+        images, domains = self._images.images, self._images.domains
+        views = (self._inputs(images, each, blocks_of(domains[each])) for each in batches)
+        rows = torch.cat(list(map(self._network.embed, views)))
         # An image may have been seen twice; its last row counts.
         places = {position: row for row, position in enumerate(torch.cat(batches).tolist())}
         return rows[[places[position] for position in range(len(self._images))]]

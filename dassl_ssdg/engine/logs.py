@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from dassl_ssdg.config.layers import flatten
 from dassl_ssdg.engine.folder import Result, RunFolder
-from dassl_ssdg.engine.journal import Entry, Journal
+from dassl_ssdg.engine.train_state import Entry, TrainState
 
 
 class RunLog:
@@ -24,15 +24,15 @@ class RunLog:
             tqdm.write(text)
 
     @contextmanager
-    def recording(self, journal: Journal, total_steps: int) -> Iterator[tqdm]:
+    def recording(self, train_state: TrainState, total_steps: int) -> Iterator[tqdm]:
         """Drops what a killed run logged after its last checkpoint, and yields the progress bar."""
         from torch.utils.tensorboard import SummaryWriter
 
-        self.folder.rewrite_metrics(journal.entries)
+        self.folder.rewrite_metrics(train_state.entries)
         bar = tqdm(
-            total=total_steps, initial=journal.step, unit="step", disable=self.quiet or None, leave=False
+            total=total_steps, initial=train_state.step, unit="step", disable=self.quiet or None, leave=False
         )
-        with SummaryWriter(str(self.folder.tensorboard), purge_step=journal.step + 1) as self._board, bar:
+        with SummaryWriter(str(self.folder.tensorboard), purge_step=train_state.step + 1) as self._board, bar:
             yield bar
 
     def record(self, entry: Entry, line: str) -> None:

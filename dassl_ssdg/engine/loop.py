@@ -8,70 +8,73 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dassl_ssdg import allocator
+from dassl_ssdg.config import dump_config
+from dassl_ssdg.core.capabilities import UNRECORDED_PASSES, needs_of
+from dassl_ssdg.core.errors import InputError, StoppedError, contract_error
+from dassl_ssdg.core.part import begin_step, check_shape, named_parts
+from dassl_ssdg.core.seeding import derive_seed
 from dassl_ssdg.data.batch import Batch
-from dassl_ssdg.data.store import as_they_are
-from dassl_ssdg.engine import hardware, logs
-from dassl_ssdg.engine.cached_views import CachedViews
+from dassl_ssdg.engine import logs
+from dassl_ssdg.engine.assembly import build_context
 from dassl_ssdg.engine.checkpoint import save_checkpoint
-from dassl_ssdg.engine.feature_cache import CachedFeatures, open_cache
-from dassl_ssdg.engine.fingerprint import weights_digest
 from dassl_ssdg.engine.folder import RunFolder
-from dassl_ssdg.engine.journal import Entry, Journal
 from dassl_ssdg.engine.labeled_features import LabeledFeatures
 from dassl_ssdg.engine.optimizer import build_optimizer, rate_factor
 from dassl_ssdg.engine.run_data import RunData
 from dassl_ssdg.engine.selection import Selection
-from dassl_ssdg.engine.signals import deferred_signals
 from dassl_ssdg.engine.soundness import Soundness, check_soundness
-from dassl_ssdg.engine.weights import learned, load
-from dassl_ssdg.errors import InputError, StoppedError, breach
-from dassl_ssdg.evaluation.evaluator import Evaluator
+from dassl_ssdg.engine.train_state import Entry, TrainState
+from dassl_ssdg.engine.weights import load_trainable, trainable_state
+from dassl_ssdg.evaluation.evaluator import Evaluator, pixel_view
 from dassl_ssdg.evaluation.pseudo_labels import PseudoLabelTally
+from dassl_ssdg.feature_cache.cache import CachedFeatures, open_cache
+from dassl_ssdg.feature_cache.cached_views import CachedViews
+from dassl_ssdg.feature_cache.keys import weights_digest
 from dassl_ssdg.modeling.model_file import Model, save_model
-from dassl_ssdg.part import begin_step, named_parts, shaped
-from dassl_ssdg.seeding import derive_seed
+from dassl_ssdg.runtime import allocator
+from dassl_ssdg.runtime.device import choose_precision, seed_torch
+from dassl_ssdg.runtime.executor import accelerate
+from dassl_ssdg.runtime.signals import deferred_signals
 from dassl_ssdg.trainers.base import Trainer
-from dassl_ssdg.trainers.composed import ComposedTrainer
 
 
 class Loop:
     """A trainer's steps. All that a step depends on is its number and what `state` returns."""
 
     def __init__(self, data: RunData, trainer: Trainer) -> None:
-        self.cfg, self.data, self.trainer = data.cfg, data, trainer.to(data.device).train()
-        self.network = trainer.network
+        self.cfg, self.data, self.trainer, self.network = data.cfg, data, trainer.train(), trainer.network
+        self.set_precision(choose_precision(self.cfg.TRAIN.PRECISION, data.device))
         self.optimizer = build_optimizer(self.cfg, trainer)
-        self.cache = open_cache(self.network, data)
-        self.cached_views = CachedViews(trainer, self.cache) if self.cache else None
-        inputs = self.cache.of if self.cache else as_they_are
+        self.cache = open_cache(self.network, self.cfg)
+        self.cached_views = CachedViews(trainer, self.cache, data.labeled, data.pool) if self.cache else None
+        inputs = self.cache.view if self.cache else pixel_view
         self.evaluator = Evaluator(self.network, data.dataset.classes, self.cfg, inputs)
         self.tally = PseudoLabelTally(len(data.dataset.classes)).to(data.device)
-        self.journal = Journal()
+        self.train_state = TrainState()
         self.selection = Selection(self.cfg, trainer)
-        self.precision = hardware.choose_precision(self.cfg.TRAIN.PRECISION, data.device)
-        hardware.set_precision(trainer, self.precision)
-        # Another trainer may swap parameters or differentiate twice, which a recording cannot follow.
-        if data.device.type == "cuda" and self.cfg.TRAIN.CUDA_GRAPHS and type(trainer) is ComposedTrainer:
-            hardware.use_cuda_graphs(trainer)
         self._parts = dict(named_parts(trainer))
+
+    def set_precision(self, precision: str) -> None:
+        can_record = not any(UNRECORDED_PASSES in needs_of(part) for _, part in named_parts(self.trainer))
+        accelerate(self.trainer, self.data.device, precision, self.cfg.TRAIN.CUDA_GRAPHS and can_record)
+        self.precision = precision
 
     def state(self) -> dict[str, Any]:
         holders = {name: getattr(self, name).state_dict() for name in ("optimizer", "tally", "selection")}
-        trainer = {"trainer": learned(self.trainer), "frozen": self._frozen_weights}
-        return holders | trainer | {"precision": self.precision, "journal": asdict(self.journal)}
+        trainer = {"trainer": trainable_state(self.trainer), "frozen": self._frozen_weights}
+        return holders | trainer | {"precision": self.precision, "train_state": asdict(self.train_state)}
 
     def restore(self, state: dict[str, Any]) -> None:
-        if state["frozen"] not in (None, self._frozen_weights):
+        if state["frozen"] != self._frozen_weights:
             raise InputError(
                 "The frozen backbone has changed since this run began. Restore its weights, or choose "
                 "another --output-dir."
             )
-        load(self.trainer, state["trainer"])
+        load_trainable(self.trainer, state["trainer"])
         for name in ("optimizer", "tally", "selection"):
             getattr(self, name).load_state_dict(state[name])
-        self.precision, self.journal = state["precision"], Journal(**state["journal"])
-        hardware.set_precision(self.trainer, self.precision)
+        self.train_state = TrainState(**state["train_state"])
+        self.set_precision(state["precision"])
 
     @cached_property
     def soundness(self) -> Soundness:
@@ -94,31 +97,31 @@ class Loop:
     @property
     def epoch(self) -> int:
         """The number, from 1, of the last step's epoch."""
-        return -(-self.journal.step // self.data.steps_per_epoch)
+        return -(-self.train_state.step // self.data.steps_per_epoch)
 
     @property
     def finished(self) -> bool:
-        return self.journal.stopped_early or self.journal.step >= self.data.total_steps
+        return self.train_state.stopped_early or self.train_state.step >= self.data.total_steps
 
     def run(self, folder: RunFolder, log: logs.RunLog) -> None:
         """Trains to the end, and leaves the network with the weights that are to be tested."""
-        journal, train = self.journal, self.cfg.TRAIN
+        progress, train = self.train_state, self.cfg.TRAIN
         pending: list[dict[str, Tensor]] = []
         allocator.return_large_buffers()
-        with deferred_signals() as signals, log.recording(journal, self.data.total_steps) as bar:
+        with deferred_signals() as signals, log.recording(progress, self.data.total_steps) as bar:
             while not self.finished:
                 started = time.perf_counter()
                 pending.append(self.step())
                 allocator.keep_large_buffers_if_affordable()
-                ends_epoch = self.finished or journal.step % self.data.steps_per_epoch == 0
-                reports = self.finished or journal.step % train.PRINT_FREQ == 0
+                ends_epoch = self.finished or progress.step % self.data.steps_per_epoch == 0
+                reports = self.finished or progress.step % train.PRINT_FREQ == 0
                 saves = self.finished or (
-                    journal.step % train.CHECKPOINT_STEPS == 0 if train.CHECKPOINT_STEPS else ends_epoch
+                    progress.step % train.CHECKPOINT_STEPS == 0 if train.CHECKPOINT_STEPS else ends_epoch
                 )
                 # Reading a value waits for a GPU, so there it is put off until one is needed.
                 if ends_epoch or reports or saves or self.data.device.type == "cpu":
-                    journal.settle(pending)
-                journal.step_seconds.append(time.perf_counter() - started)
+                    progress.settle(pending)
+                progress.step_seconds.append(time.perf_counter() - started)
                 bar.update()
                 if reports:
                     self._report(log)
@@ -126,17 +129,17 @@ class Loop:
                     self._end_epoch(folder, log)
                 stopping = signals[:1]  # a signal that comes during the save waits for the next step
                 if saves or stopping or self.finished:
-                    journal.settle(pending)
+                    progress.settle(pending)
                     save_checkpoint(self.state(), folder.checkpoint)
                 if stopping:
                     raise StoppedError(
-                        f"Saved at step {journal.step}. The same command resumes.", stopping[0]
+                        f"Saved at step {progress.step}. The same command resumes.", stopping[0]
                     )
         self.selection.apply()
 
     def step(self) -> dict[str, Tensor]:
         """One step of training. Returns its losses and statistics, still on the device."""
-        step, data = self.journal.step, self.data
+        step, data = self.train_state.step, self.data
         self.seed(step)
         if not (self.trainer.training and self.network.training):
             self.trainer.train()
@@ -155,24 +158,24 @@ class Loop:
         with torch.no_grad():
             for part in self._parts.values():
                 part.after_step()
-        self.selection.after_step(step)
+        self.selection.after_step()
         if self.trainer.last_guesses:
             self.tally.add(self.trainer.last_guesses, data.pool.labels[batch.unlabeled.index])
-        self.journal.step += 1
+        self.train_state.step += 1
         return values | {
             name: value for part in self._parts.values() for name, value in part.statistics.items()
         }
 
     def seed(self, step: int | str) -> None:
-        hardware.seed_torch(derive_seed(self.cfg.SEED, step), self.data.device)
-        begin_step(self._parts, self.cfg.SEED, step, self.journal.step / self.data.total_steps)
+        seed_torch(derive_seed(self.cfg.SEED, step), self.data.device)
+        begin_step(self._parts, self.cfg.SEED, step, self.train_state.step / self.data.total_steps)
 
     def _update(self, batch: Batch) -> dict[str, Tensor]:
         values: dict[str, Tensor] = {}
         for module, losses in self.trainer.updates(batch):
             if not isinstance(losses, dict) or not losses:
-                raise breach(self.trainer, "it must return a dict of named losses")
-            total = torch.stack([shaped(self.trainer, loss, ()) for loss in losses.values()]).sum()
+                raise contract_error(self.trainer, "it must return a dict of named losses")
+            total = torch.stack([check_shape(self.trainer, loss, ()) for loss in losses.values()]).sum()
             total = total * self.data.loss_scale
             if module is self.trainer:
                 total.backward()
@@ -186,24 +189,24 @@ class Loop:
     def _entry(self, kind: str, first_row: int) -> Entry:
         entry = {
             "kind": kind,
-            "step": self.journal.step,
+            "step": self.train_state.step,
             "epoch": self.epoch,
-            "train": self.journal.means(first_row),
+            "train": self.train_state.means(first_row),
         }
-        self.journal.entries.append(entry)
+        self.train_state.entries.append(entry)
         return entry
 
     def _report(self, log: logs.RunLog) -> None:
-        journal, total = self.journal, self.data.total_steps
-        entry = self._entry("step", journal.reported_rows)
+        progress, total = self.train_state, self.data.total_steps
+        entry = self._entry("step", progress.reported_rows)
         entry["lr"] = self.optimizer.param_groups[0]["lr"]
-        journal.reported_rows = len(journal.rows)
-        log.record(entry, logs.step_line(entry, total, (total - journal.step) * journal.seconds_per_step))
+        progress.reported_rows = len(progress.rows)
+        log.record(entry, logs.step_line(entry, total, (total - progress.step) * progress.seconds_per_step))
 
     def _end_epoch(self, folder: RunFolder, log: logs.RunLog) -> None:
-        journal, cfg = self.journal, self.cfg
+        progress, cfg = self.train_state, self.cfg
         entry = self._entry("epoch", 0)
-        journal.rows, journal.reported_rows = [], 0
+        progress.rows, progress.reported_rows = [], 0
         entry["pseudo_labels"] = self.tally.drain()
         with self.selection.candidate():
             entry["val"] = self.evaluator.brief(self.data.val) if len(self.data.val) else None
@@ -211,22 +214,29 @@ class Loop:
                 self.selection.consider(entry["val"], self.epoch)
             if cfg.TRAIN.CHECKPOINT_FREQ and self.epoch % cfg.TRAIN.CHECKPOINT_FREQ == 0:
                 save_model(self.model("epoch", self.epoch), folder.epoch_model(self.epoch), folder.backbones)
-        journal.stopped_early = self.selection.has_lost_patience(self.epoch)
+        progress.stopped_early = self.selection.has_lost_patience(self.epoch)
         log.record(entry, logs.epoch_line(entry, -(-self.data.total_steps // self.data.steps_per_epoch)))
 
     def model(self, rule: str, epoch: int) -> Model:
         """The network as it is now, with the record of how it came about."""
-        selection = {"rule": rule, "epoch": epoch, "stopped_early": self.journal.stopped_early}
+        selection = {"rule": rule, "epoch": epoch, "stopped_early": self.train_state.stopped_early}
         training = {
-            "steps": self.journal.step,
+            "steps": self.train_state.step,
             "precision": self.precision,
             "loss_scale": self.data.loss_scale,
             "style_engine": self.cfg.TRAINER.STYLE_ENGINE.NAME if self.trainer.uses_style_engine else "none",
             "selection": selection
             | ({"metric": self.cfg.TEST.SELECTION_METRIC} if rule.startswith("best") else {}),
-            "seconds_per_step": self.journal.seconds_per_step,
+            "seconds_per_step": self.train_state.seconds_per_step,
             "split": self.data.split.summary(),
             "test_images_seen_in_training": self.soundness.overlap,
         }
-        classes, bit_depth = self.data.dataset.classes, self.data.test_geometry.bit_depth
-        return Model(self.network, classes, self.cfg, training, bit_depth, self.soundness.seen)
+        return self.model_with(training)
+
+    def model_with(self, training: dict[str, Any]) -> Model:
+        context, text, depth = (
+            build_context(self.data),
+            dump_config(self.cfg),
+            self.data.test_geometry.bit_depth,
+        )
+        return Model(self.network, context, self.cfg, text, training, depth, self.soundness.seen)

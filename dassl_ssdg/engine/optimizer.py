@@ -6,8 +6,8 @@ import torch
 from torch import nn
 
 from dassl_ssdg.config import Config
+from dassl_ssdg.core.part import named_parts
 from dassl_ssdg.modeling.backbones import Backbone
-from dassl_ssdg.part import named_parts
 from dassl_ssdg.trainers.base import Trainer
 
 

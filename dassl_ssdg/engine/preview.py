@@ -6,11 +6,11 @@ import torch
 from PIL import Image, ImageDraw
 
 from dassl_ssdg.config import Config
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.files import output_path
+from dassl_ssdg.core.part import begin_step, named_parts
 from dassl_ssdg.engine.assembly import build_trainer
 from dassl_ssdg.engine.run_data import RunData
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.files import output_path
-from dassl_ssdg.part import begin_step, named_parts
 
 CELL, CAPTION_WIDTH, GAP = 96, 150, 2
 

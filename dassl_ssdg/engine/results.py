@@ -6,22 +6,20 @@ import torch
 
 from dassl_ssdg import __version__
 from dassl_ssdg.config import flat_values
-from dassl_ssdg.data.store import as_they_are
-from dassl_ssdg.engine.feature_cache import FeatureCache
+from dassl_ssdg.core.formats import RESULT_VERSION
 from dassl_ssdg.engine.folder import Result, RunFolder
 from dassl_ssdg.engine.loop import Loop
 from dassl_ssdg.engine.run_data import RunData
-from dassl_ssdg.evaluation.evaluator import Evaluator
+from dassl_ssdg.evaluation.evaluator import Evaluator, Inputs
 from dassl_ssdg.evaluation.feature_sample import write_feature_sample
 from dassl_ssdg.evaluation.metrics import Scores
-from dassl_ssdg.formats import RESULT_VERSION
 from dassl_ssdg.modeling.model_file import Model
 
 
-def score_model(model: Model, data: RunData, folder: RunFolder, cache: FeatureCache | None) -> Result:
+def score_model(model: Model, data: RunData, folder: RunFolder, inputs: Inputs) -> Result:
     """Scores a model on the validation and test sets of `data`, and writes its predictions."""
     cfg, training_sets = data.cfg, [data.labeled, data.pool]
-    evaluator = Evaluator(model.network, model.classes, cfg, cache.of if cache else as_they_are)
+    evaluator = Evaluator(model.network, model.classes, cfg, inputs)
     scores = {
         "val": evaluator.score(data.val) if len(data.val) else None,
         "test": evaluator.test(data.test, training_sets, folder.predictions) if len(data.test) else None,

@@ -5,21 +5,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from dassl_ssdg.config import flat_values, schema
+from dassl_ssdg.core.errors import file_errors
+from dassl_ssdg.core.files import atomic_path, check_output, read_json, write_json
+from dassl_ssdg.core.formats import PARTS_VERSION, read_version
 from dassl_ssdg.engine.assembly import build_trainer
 from dassl_ssdg.engine.checkpoint import load_checkpoint
 from dassl_ssdg.engine.folder import Result, RunFolder
-from dassl_ssdg.engine.hardware import isolated, set_precision
 from dassl_ssdg.engine.identity import Identity, identify
 from dassl_ssdg.engine.logs import RunLog, result_lines
 from dassl_ssdg.engine.loop import Loop
 from dassl_ssdg.engine.results import score_model, score_pool
 from dassl_ssdg.engine.run_data import RunData
-from dassl_ssdg.engine.weights import learned
-from dassl_ssdg.errors import file_errors
+from dassl_ssdg.engine.weights import trainable_state
 from dassl_ssdg.evaluation.evaluator import PREDICTIONS_MARK
-from dassl_ssdg.files import atomic_path, check_output, read_json, write_json
-from dassl_ssdg.formats import PARTS_VERSION, read_version
 from dassl_ssdg.modeling.model_file import Model, Tensors, read_model, read_tensors, save_model, tensor_bytes
+from dassl_ssdg.runtime.device import isolated
 from dassl_ssdg.trainers.base import Trainer
 
 
@@ -110,7 +110,7 @@ def finish(
     else:
         model, has_its_parts = _train(loop, folder, earlier, RunLog(folder, quiet)), True
     scores_pool = has_its_parts and cfg.TEST.PSEUDO_LABELS and not cfg.TEST.NO_TEST
-    result = score_model(model, data, scores, loop.cache) | {
+    result = score_model(model, data, scores, loop.evaluator.inputs) | {
         "notes": loop.soundness.notes,
         "test_images_seen_in_training": loop.soundness.overlap,
         "identity": {"data": identity.data, "sources": identity.sources}
@@ -131,8 +131,8 @@ def _train(loop: Loop, folder: RunFolder, earlier: RunFolder | None, log: RunLog
     if saved:
         loop.restore(load_checkpoint(saved[0], data.device))
     log.say(f"{describe(loop)}\nRunning on {data.device.type} in {loop.precision}, writing to {folder.path}")
-    if loop.journal.step:
-        log.say(f"Resuming after step {loop.journal.step}")
+    if loop.train_state.step:
+        log.say(f"Resuming after step {loop.train_state.step}")
     _fill_cache(loop, log)
     loop.run(folder, log)
     log.say("Finish training")
@@ -148,7 +148,7 @@ def _guessing_parts(loop: Loop) -> Tensors:
     """The state, beside the network's, that the trainer's pseudo-labels may depend on."""
     if type(loop.trainer).guess is Trainer.guess:
         return {}
-    state = learned(loop.trainer)
+    state = trainable_state(loop.trainer)
     return {name: tensor for name, tensor in state.items() if not name.startswith(("network.", "losses."))}
 
 
@@ -167,11 +167,10 @@ def _restore_model(loop: Loop, folder: RunFolder) -> tuple[Model, bool]:
         loop.tally.drain()
         has_its_parts = True
     loop.network.load_state_dict(weights)
-    loop.journal.step = training["steps"]
-    set_precision(loop.trainer, training["precision"])
-    data = loop.data
-    model = Model(loop.network, data.dataset.classes, loop.cfg, training, data.test_geometry.bit_depth)
-    return replace(model, seen=loop.soundness.seen if "seen" in metadata else None), has_its_parts
+    loop.train_state.step = training["steps"]
+    loop.set_precision(training["precision"])
+    model = loop.model_with(training)
+    return model if "seen" in metadata else replace(model, seen=None), has_its_parts
 
 
 def _fill_cache(loop: Loop, log: RunLog) -> None:

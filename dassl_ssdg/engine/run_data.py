@@ -7,17 +7,17 @@ from functools import cached_property
 import torch
 
 from dassl_ssdg.config import Config, build_part, changed
+from dassl_ssdg.core.registry import DATASET_REGISTRY, SAMPLER_REGISTRY
+from dassl_ssdg.core.seeding import derive_seed
 from dassl_ssdg.data.batch import Batch
 from dassl_ssdg.data.drawing import Budget
 from dassl_ssdg.data.images import Geometry, least_bit_depth
 from dassl_ssdg.data.records import Record
-from dassl_ssdg.data.sampler import DomainSampler, ImageSet
+from dassl_ssdg.data.sampler import DomainSampler, ImageSet, Sampler
 from dassl_ssdg.data.source import DataSource
 from dassl_ssdg.data.splits import SplitInputs
 from dassl_ssdg.data.store import open_images
-from dassl_ssdg.engine.hardware import choose_device
-from dassl_ssdg.registry import DATASET_REGISTRY
-from dassl_ssdg.seeding import derive_seed
+from dassl_ssdg.runtime.device import choose_device
 
 
 def open_source(cfg: Config) -> DataSource:
@@ -75,16 +75,19 @@ class RunData:
         return [] if self.cfg.TEST.NO_TEST else self.split.test
 
     @cached_property
-    def samplers(self) -> tuple[DomainSampler, DomainSampler]:
-        loader = self.cfg.DATALOADER
-        sizes = loader.TRAIN_X.BATCH_SIZE, loader.TRAIN_U.BATCH_SIZE or loader.TRAIN_X.BATCH_SIZE
-        labeled, unlabeled = (
-            DomainSampler(self._domains(records), size, derive_seed(self.cfg.SEED, name))
-            for name, records, size in zip(
-                ("labeled", "unlabeled"), (self.split.labeled, self.split.pool), sizes
-            )
+    def samplers(self) -> tuple[Sampler, DomainSampler]:
+        """For the labelled images, and for the pool, whose labels no sampler may see."""
+        loader, labeled, seed = self.cfg.DATALOADER, self.split.labeled, self.cfg.SEED
+        size, labels = loader.TRAIN_X.BATCH_SIZE, torch.tensor([record.label for record in labeled])
+        arguments = {"domains": self._domains(labeled), "labels": labels, "batch_size": size}
+        return (
+            build_part(SAMPLER_REGISTRY, loader.SAMPLER, arguments | {"seed": derive_seed(seed, "labeled")}),
+            DomainSampler(
+                self._domains(self.split.pool),
+                loader.TRAIN_U.BATCH_SIZE or size,
+                derive_seed(seed, "unlabeled"),
+            ),
         )
-        return labeled, unlabeled
 
     @cached_property
     def steps_per_epoch(self) -> int:

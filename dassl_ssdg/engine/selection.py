@@ -5,17 +5,17 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from dassl_ssdg.config import Config
-from dassl_ssdg.engine.weights import Weights, blend_into, learned, load, mean_of, snapshot, wearing
+from dassl_ssdg.config.needs import selection_rule
+from dassl_ssdg.engine.weights import (
+    Weights,
+    load_trainable,
+    mean_of,
+    snapshot,
+    swap_weights,
+    trainable_state,
+)
+from dassl_ssdg.modeling.moving_average import MovingAverage
 from dassl_ssdg.trainers.base import Trainer
-
-
-def selection_rule(cfg: Config) -> str:
-    """The mean of three includes the best, so it overrides best_val."""
-    return "best_last_ema" if cfg.TRAINER.AVERAGING == "best_last_ema" else str(cfg.TEST.FINAL_MODEL)
-
-
-def selects_by_validation(cfg: Config) -> bool:
-    return selection_rule(cfg) != "last_step" or bool(cfg.TRAIN.PATIENCE)
 
 
 class Selection:
@@ -23,23 +23,36 @@ class Selection:
 
     def __init__(self, cfg: Config, trainer: Trainer) -> None:
         self.cfg, self.trainer, self.network, self.rule = cfg, trainer, trainer.network, selection_rule(cfg)
-        self.average: Weights = snapshot(self.network) if cfg.TRAINER.AVERAGING != "none" else {}
+        is_averaged = cfg.TRAINER.AVERAGING != "none"
+        self.average = MovingAverage(self.network, cfg.TRAINER.EMA_DECAY, True) if is_averaged else None
         self.best: Weights = {}
         self.best_score, self.best_epoch = -math.inf, 0
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("average", "best", "best_score", "best_epoch")}
+        average = trainable_state(self.average) if self.average else {}
+        return {
+            "average": average,
+            "best": self.best,
+            "best_score": self.best_score,
+            "best_epoch": self.best_epoch,
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-
-    def after_step(self, step: int) -> None:
+        self.best, self.best_score, self.best_epoch = state["best"], state["best_score"], state["best_epoch"]
         if self.average:
-            blend_into(self.average, self.network, self.cfg.TRAINER.EMA_DECAY, step)
+            load_trainable(self.average, state["average"])
+
+    @property
+    def averaged(self) -> Weights:
+        return trainable_state(self.average.network) if self.average else {}
+
+    def after_step(self) -> None:
+        if self.average:
+            self.average.after_step()
 
     def candidate(self) -> AbstractContextManager[None]:
         """Inside the block, the network has the weights that validation judges."""
-        return wearing(self.network, self.average if self.cfg.TRAINER.AVERAGING == "ema" else {})
+        return swap_weights(self.network, self.averaged if self.cfg.TRAINER.AVERAGING == "ema" else {})
 
     def consider(self, scores: dict[str, Any], epoch: int) -> None:
         if scores[self.cfg.TEST.SELECTION_METRIC] > self.best_score:
@@ -52,12 +65,12 @@ class Selection:
     def apply(self) -> None:
         """Gives the trainer the weights that are to be tested."""
         if self.rule == "best_last_ema":
-            last = learned(self.network)
-            load(
+            last = trainable_state(self.network)
+            load_trainable(
                 self.network,
-                mean_of(last, {name: self.best[f"network.{name}"] for name in last}, self.average),
+                mean_of(last, {name: self.best[f"network.{name}"] for name in last}, self.averaged),
             )
         elif self.best:
-            load(self.trainer, self.best)
+            load_trainable(self.trainer, self.best)
         elif self.average:
-            load(self.network, self.average)
+            load_trainable(self.network, self.averaged)

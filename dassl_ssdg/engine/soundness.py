@@ -5,14 +5,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from dassl_ssdg.config.needs import selects_by_validation
 from dassl_ssdg.config.parts import settings_of
+from dassl_ssdg.core.errors import InputError, some_of, suggest
+from dassl_ssdg.core.options import match
 from dassl_ssdg.data.records import Record
 from dassl_ssdg.engine.identity import folder_pictures
 from dassl_ssdg.engine.run_data import RunData
-from dassl_ssdg.engine.selection import selects_by_validation
-from dassl_ssdg.errors import InputError, some_of, suggest
 from dassl_ssdg.modeling.model_file import stored_pictures
-from dassl_ssdg.options import match
 
 # One image may not be more than this share of every batch, if that is so many times its fair share.
 MAX_BATCH_SHARE, MAX_OVERSAMPLING = 0.1, 5

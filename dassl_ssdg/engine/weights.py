@@ -1,4 +1,4 @@
-"""Copies of the network's weights: a moving average, and the best so far."""
+"""Copies of what a run trains."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,43 +18,33 @@ def mean_of(*copies: Weights) -> Weights:
     }
 
 
-def learned(module: nn.Module) -> Weights:
-    """Its state, less that of frozen backbones."""
-    frozen = _frozen_prefixes(module)
-    return {name: tensor for name, tensor in module.state_dict().items() if not name.startswith(frozen)}
+def trainable_state(module: nn.Module) -> Weights:
+    """Its state, less that of the modules that stay fixed."""
+    fixed = _fixed_prefixes(module)
+    return {name: tensor for name, tensor in module.state_dict().items() if not name.startswith(fixed)}
 
 
-def load(module: nn.Module, weights: Weights) -> None:
-    """The reverse of `learned`."""
-    frozen = _frozen_prefixes(module)
-    kept = {name: tensor for name, tensor in module.state_dict().items() if name.startswith(frozen)}
+def load_trainable(module: nn.Module, weights: Weights) -> None:
+    """The reverse of `trainable_state`."""
+    fixed = _fixed_prefixes(module)
+    kept = {name: tensor for name, tensor in module.state_dict().items() if name.startswith(fixed)}
     module.load_state_dict(kept | weights)
 
 
-def _frozen_prefixes(module: nn.Module) -> tuple[str, ...]:
+def _fixed_prefixes(module: nn.Module) -> tuple[str, ...]:
     networks = module.named_modules(remove_duplicate=False)
-    names = [name for name, each in networks if isinstance(each, Network) and each.frozen]
-    return tuple(f"{name}.backbone.".lstrip(".") for name in names)
+    names = [
+        f"{name}.{fixed}." for name, each in networks if isinstance(each, Network) for fixed in each.fixed
+    ]
+    return tuple(name.lstrip(".") for name in names)
 
 
 def snapshot(network: nn.Module) -> Weights:
-    return {name: tensor.clone() for name, tensor in learned(network).items()}
-
-
-@torch.no_grad()
-def blend_into(average: Weights, network: nn.Module, decay: float, step: int) -> None:
-    """An exponential average that starts as a plain mean, so that a short run forgets its initial weights."""
-    share = max(1 - decay, 1 / (step + 1))
-    current = network.state_dict()
-    for name, tensor in average.items():
-        if tensor.is_floating_point():
-            tensor.lerp_(current[name], share)
-        else:
-            tensor.copy_(current[name])
+    return {name: tensor.clone() for name, tensor in trainable_state(network).items()}
 
 
 @contextmanager
-def wearing(network: nn.Module, weights: Weights) -> Iterator[None]:
+def swap_weights(network: nn.Module, weights: Weights) -> Iterator[None]:
     """The network with other weights inside the block; with its own if `weights` is empty."""
     own = snapshot(network) if weights else {}
     network.load_state_dict(weights, strict=False)

@@ -3,7 +3,7 @@
 import itertools
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,21 +12,28 @@ import torch
 from torch import Tensor
 
 from dassl_ssdg.config import Config
+from dassl_ssdg.core.errors import DivergedError
+from dassl_ssdg.core.files import write_csv
 from dassl_ssdg.data.sampler import ImageSet
-from dassl_ssdg.data.store import Inputs, as_they_are
-from dassl_ssdg.errors import DivergedError
+from dassl_ssdg.data.store import Images
 from dassl_ssdg.evaluation.metrics import Scores, brief_scores, full_scores
 from dassl_ssdg.evaluation.shifts import odd_backgrounds, shifted_batches
 from dassl_ssdg.evaluation.task_scores import TaskTally
-from dassl_ssdg.files import write_csv
 from dassl_ssdg.modeling.fusion import fuse
 from dassl_ssdg.modeling.network import Network
 from dassl_ssdg.modeling.outputs import Prediction
+from dassl_ssdg.modeling.views import AnyView, Block, View
 
 PREDICTION_COLUMNS = ["path", "label", "prediction", "confidence", "domain"]
 PREDICTIONS_MARK = ",".join(PREDICTION_COLUMNS).encode()
 MAX_PROBABILITY_COLUMNS = 1000
 MAX_VALUES_IN_MEMORY = 10**7
+# What a network is given for some un-augmented images: their pixels, or features that are already known.
+Inputs = Callable[[Images, Tensor, tuple[Block, ...]], AnyView]
+
+
+def pixel_view(images: Images, positions: Tensor, blocks: tuple[Block, ...]) -> View:
+    return View(images.take(positions), blocks)
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,7 @@ class Evaluator:
     network: Network
     classes: Sequence[str]
     cfg: Config
-    inputs: Inputs = as_they_are
+    inputs: Inputs = pixel_view
 
     @property
     def fusion(self) -> str:
@@ -73,19 +80,24 @@ class Evaluator:
         return scores | {"groups": groups, "shifts": shifts}
 
     @torch.no_grad()
-    def predict(self, batches: Iterable[Tensor]) -> Iterator[tuple[Prediction, dict[str, np.ndarray]]]:
+    def predict(
+        self, batches: Iterable[Tensor | AnyView]
+    ) -> Iterator[tuple[Prediction, dict[str, np.ndarray]]]:
         """Each batch's prediction, with its probabilities `[B, C]` under each fusion."""
         self.network.eval()
-        for prediction in map(self.network.test_prediction, batches):
+        for batch in batches:
+            view = View(batch, (Block(len(batch)),)) if isinstance(batch, Tensor) else batch
+            (prediction,) = self.network.predict([view], "test")
             fused = {fusion: each.cpu().numpy() for fusion, each in fuse(prediction).items()}
             if not all(np.isfinite(each).all() for each in fused.values()):
                 raise DivergedError("The network's predictions are not finite. Lower OPTIM.LR.")
             yield prediction, fused
 
-    def _batches(self, images: ImageSet) -> Iterator[Tensor]:
-        return self.inputs(images.images).batches(self.cfg.DATALOADER.TEST.BATCH_SIZE)
+    def _batches(self, images: ImageSet) -> Iterator[AnyView]:
+        for positions in torch.arange(len(images)).split(self.cfg.DATALOADER.TEST.BATCH_SIZE):
+            yield self.inputs(images.images, positions, (Block(len(positions)),))
 
-    def _guesses(self, batches: Iterable[Tensor]) -> np.ndarray:
+    def _guesses(self, batches: Iterable[Tensor | AnyView]) -> np.ndarray:
         return np.concatenate([fused[self.fusion].argmax(1) for _, fused in self.predict(batches)])
 
     def _score(self, images: ImageSet) -> tuple[Scores, np.ndarray]:

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from dassl_ssdg.core.files import atomic_path
 from dassl_ssdg.data.sampler import ImageSet
-from dassl_ssdg.data.store import Inputs
-from dassl_ssdg.files import atomic_path
+from dassl_ssdg.evaluation.evaluator import Inputs
 from dassl_ssdg.modeling.network import Network
-from dassl_ssdg.modeling.tasks import View
+from dassl_ssdg.modeling.views import blocks_of
 
 IMAGES_PER_SET = 300
 BATCH_SIZE = 64
@@ -26,7 +26,7 @@ def write_feature_sample(path: Path, network: Network, sets: Sequence[ImageSet],
         positions = torch.linspace(0, len(images) - 1, min(len(images), IMAGES_PER_SET)).round().long()
         records += [images.records[position] for position in positions.tolist()]
         for batch in positions.split(BATCH_SIZE):
-            view = View.of(inputs(images.images).take(batch), images.domains[batch])
+            view = inputs(images.images, batch, blocks_of(images.domains[batch]))
             features.append(network.embed(view, "test").cpu())
     if records:
         labels, domains = [record.label for record in records], [record.domain for record in records]

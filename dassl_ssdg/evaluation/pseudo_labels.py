@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from dassl_ssdg.core.part import to_device_of
 from dassl_ssdg.data.records import NO_LABEL
 from dassl_ssdg.evaluation.metrics import Scores, count_scores
-from dassl_ssdg.part import beside
 from dassl_ssdg.pseudo_labeling.candidates import PseudoLabels
 
 
@@ -20,7 +20,11 @@ class PseudoLabelTally(nn.Module):
         self.register_buffer("counts", torch.zeros(2, 3, num_classes + 1, dtype=torch.long))
 
     def add(self, guesses: PseudoLabels, hidden_labels: Tensor) -> None:
-        width, truths, classes = self.counts.shape[2], beside(hidden_labels, self.counts), guesses.classes
+        width, truths, classes = (
+            self.counts.shape[2],
+            to_device_of(hidden_labels, self.counts),
+            guesses.classes,
+        )
         known = truths != NO_LABEL
         counted = torch.stack([known, known, truths == classes])
         columns = torch.stack([truths, classes, classes]).where(counted, width - 1)

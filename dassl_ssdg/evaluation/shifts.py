@@ -10,8 +10,8 @@ from dassl_ssdg.augmenters.color import ColorJitter
 from dassl_ssdg.augmenters.corruptions import Cutout, GaussianBlur
 from dassl_ssdg.augmenters.restyle import Restyle
 from dassl_ssdg.augmenters.style.compact import CompactAdaIN
+from dassl_ssdg.core.seeding import derive_seed
 from dassl_ssdg.data.store import Images
-from dassl_ssdg.seeding import derive_seed
 
 BATCH_SIZE = 64  # fixed, because the draws follow the batches
 BORDER_SHARE = 8

@@ -17,8 +17,8 @@ class TaskTally:
         self.batches: list[tuple[Tensor, Tensor, Tensor]] = []
 
     def add(self, prediction: Prediction) -> None:
-        if prediction.each is not None:
-            confidence, guesses = torch.cat([prediction.each, prediction.logits[None]]).softmax(2).max(2)
+        if prediction.per_task is not None:
+            confidence, guesses = torch.cat([prediction.per_task, prediction.logits[None]]).softmax(2).max(2)
             self.batches.append((guesses, confidence, task_shares(prediction, self.fusion)))
 
     def scores(self, labels: np.ndarray, tasks: Sequence[str], classes: Sequence[str]) -> list[Scores]:

@@ -10,12 +10,15 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from dassl_ssdg.evaluation.evaluator import Evaluator
 from dassl_ssdg.modeling.backbones import Backbone
-from dassl_ssdg.modeling.cpu_layers import Conv3x3, StridedPointwiseConv
 from dassl_ssdg.modeling.fusion import fuse
 from dassl_ssdg.modeling.heads import GLOBAL
 from dassl_ssdg.modeling.model_file import Model
 from dassl_ssdg.modeling.norms import GroupedLayer
 from dassl_ssdg.modeling.outputs import Features
+from dassl_ssdg.modeling.passes import ForwardRequest, after_stages
+from dassl_ssdg.modeling.views import View
+from dassl_ssdg.runtime.cpu_layers import Conv3x3, StridedPointwiseConv
+from dassl_ssdg.runtime.executor import accelerate
 
 
 class Deployed(nn.Module):
@@ -27,6 +30,8 @@ class Deployed(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
         network = model.network.eval()
+        accelerate(network, network.mean.device)
+        self.inserts = copy.deepcopy(network.inserts)
         self.head, self.fusion = (
             copy.deepcopy(network.head),
             Evaluator(network, model.classes, model.cfg).fusion,
@@ -44,13 +49,17 @@ class Deployed(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         images = (images - self.mean) / self.std
-        overall, *local = (backbone(images) for backbone in self.backbones)
+        overall, *local = (self._embed(backbone, images) for backbone in self.backbones)
         each = torch.stack(local or [overall] * self.local_count) if self.local_count else None
         everyone = slice(None)
         features = Features(
             overall, [everyone], [] if each is None else [(0, everyone)], overall, each, overall
         )
         return fuse(self.head(features, "test"))[self.fusion]
+
+    def _embed(self, backbone: Any, images: Tensor) -> Tensor:
+        with after_stages(backbone, [ForwardRequest(View(images, ()), ())], self.inserts.values()):
+            return backbone(images)
 
 
 def _of_task(backbone: Backbone, task: int) -> nn.Module:

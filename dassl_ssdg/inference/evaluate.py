@@ -4,21 +4,23 @@ from dataclasses import replace
 from pathlib import Path
 
 from dassl_ssdg.config import Config, ConfigSources, changed, differences, dump_config, restore_config, schema
-from dassl_ssdg.engine.feature_cache import open_cache
+from dassl_ssdg.core.errors import InputError, some_of
+from dassl_ssdg.core.files import file_digest, read_json, write_json, write_output
+from dassl_ssdg.core.formats import SCORES_PREFIX
+from dassl_ssdg.core.plugins import load_plugins
+from dassl_ssdg.core.registry import DATASET_REGISTRY
+from dassl_ssdg.core.seeding import short_digest
 from dassl_ssdg.engine.folder import Result, RunFolder
-from dassl_ssdg.engine.hardware import isolated
 from dassl_ssdg.engine.identity import scoring_inputs
 from dassl_ssdg.engine.logs import RunLog, result_lines
 from dassl_ssdg.engine.results import score_model
 from dassl_ssdg.engine.run_data import RunData
 from dassl_ssdg.engine.soundness import check_split, count_copies, count_seen, picture_notes
-from dassl_ssdg.errors import InputError, some_of
-from dassl_ssdg.files import file_digest, read_json, write_json, write_output
-from dassl_ssdg.formats import SCORES_PREFIX
+from dassl_ssdg.evaluation.evaluator import pixel_view
+from dassl_ssdg.feature_cache.cache import open_cache
 from dassl_ssdg.modeling.model_file import Model, load_model
-from dassl_ssdg.plugins import load_plugins
-from dassl_ssdg.registry import DATASET_REGISTRY
-from dassl_ssdg.seeding import short_digest
+from dassl_ssdg.runtime.device import isolated
+from dassl_ssdg.runtime.executor import accelerate
 
 # Any other key would describe a model that was not trained. The reader's options are free as well.
 FREE_KEYS = (
@@ -51,6 +53,7 @@ def evaluate(run: Path, sources: ConfigSources, epoch: int | None = None, quiet:
     path = find_model(run, epoch)
     load_plugins(sources.plugins)
     model, own = load_model(path), RunFolder(path.parent)
+    model = replace(model, cfg=restore_config(model.config_text, str(path)))
     data = RunData(_evaluation_config(model, path, sources))
     data.test_geometry = replace(model, cfg=data.cfg).geometry
     _check(model, data)
@@ -70,8 +73,9 @@ def evaluate(run: Path, sources: ConfigSources, epoch: int | None = None, quiet:
         folder.refuse_foreign_files()
     identity = own.stored_identity() if model.seen is not None else None
     with isolated(data.device), folder.locked():
-        model.network.to(data.device)
-        result = score_model(model, data, folder, open_cache(model.network, data)) | {
+        accelerate(model.network, data.device)
+        cache = open_cache(model.network, data.cfg)
+        result = score_model(model, data, folder, cache.view if cache else pixel_view) | {
             "notes": notes,
             "test_images_seen_in_training": overlap,
             "identity": {"data": identity.data, "sources": identity.sources} if identity else None,

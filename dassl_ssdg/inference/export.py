@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.files import check_output, output_path
-from dassl_ssdg.formats import ONNX_VERSION
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.files import check_output, output_path
+from dassl_ssdg.core.formats import ONNX_VERSION
 from dassl_ssdg.inference.deployed import Deployed
 from dassl_ssdg.modeling.model_file import Model
 

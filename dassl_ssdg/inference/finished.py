@@ -12,19 +12,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from dassl_ssdg.config import Config
+from dassl_ssdg.config import Config, restore_config
+from dassl_ssdg.config.layers import parse_yaml
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.files import read_json
+from dassl_ssdg.core.formats import MODEL_FILE, RESULT_FILE
 from dassl_ssdg.data.images import load_image
 from dassl_ssdg.data.listing import passed_over_notes, scan_folder
 from dassl_ssdg.data.readers.manifest import listed_images
 from dassl_ssdg.data.readers.sheet import SHEET_SUFFIXES
 from dassl_ssdg.data.store import as_unit_floats
 from dassl_ssdg.engine.folder import Result
-from dassl_ssdg.engine.hardware import choose_device, isolated
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.files import read_json
-from dassl_ssdg.formats import MODEL_FILE, RESULT_FILE
 from dassl_ssdg.inference.deployed import Deployed
 from dassl_ssdg.modeling.model_file import Model, load_model
+from dassl_ssdg.runtime.device import choose_device, isolated
 
 if TYPE_CHECKING:
     import pandas
@@ -52,9 +53,10 @@ class FinishedRun:
     def classes(self) -> list[str]:
         return self.model.classes
 
-    @property
+    @cached_property
     def config(self) -> Config:
-        return self.model.cfg
+        """The whole config of its run, which needs every plug-in of that."""
+        return restore_config(self.model.config_text, str(self.path))
 
     @property
     def columns(self) -> list[str]:
@@ -90,8 +92,8 @@ class FinishedRun:
                 found += [(str(image), image) for image in images]
                 others += more
             elif path.suffix.lower() in SHEET_SUFFIXES:
-                keys = self.config.DATASET
-                is_its_own = str(path.resolve()) == keys.ROOT
+                keys = parse_yaml(self.model.config_text, str(self.path))["DATASET"]
+                is_its_own = str(path.resolve()) == keys["ROOT"]
                 image_dir = keys.get("IMAGE_DIR", "") if is_its_own else ""
                 found += listed_images(path, path_column or keys.get("PATH_COLUMN", "path"), image_dir)
             else:

@@ -2,6 +2,7 @@
 
 from dassl_ssdg.losses import (
     classification,
+    criteria,
     distributions,
     domain_prototypes,
     feature_noise,
@@ -12,6 +13,7 @@ from dassl_ssdg.losses import (
 
 __all__ = [
     "classification",
+    "criteria",
     "distributions",
     "domain_prototypes",
     "feature_noise",

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from dassl_ssdg.core.part import Part
+from dassl_ssdg.core.registry import LOSS_REGISTRY
 from dassl_ssdg.modeling.heads import Head
 from dassl_ssdg.modeling.outputs import Prediction
-from dassl_ssdg.part import Part
-from dassl_ssdg.registry import LOSS_REGISTRY
+from dassl_ssdg.modeling.views import AnyView
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Supervision:
     weights: Tensor
     domains: Tensor
     is_labeled: Tensor
+    view: AnyView
 
 
 @dataclass(frozen=True)

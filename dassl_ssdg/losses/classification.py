@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
+from dassl_ssdg.core.options import Fraction, NonNegative
+from dassl_ssdg.core.registry import LOSS_REGISTRY
 from dassl_ssdg.losses.base import Evidence, Loss
-from dassl_ssdg.options import Fraction, NonNegative
-from dassl_ssdg.registry import LOSS_REGISTRY
 
 
 @LOSS_REGISTRY.register("supervised")

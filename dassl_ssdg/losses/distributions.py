@@ -7,11 +7,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from dassl_ssdg.core.options import Fraction, NonNegative
+from dassl_ssdg.core.part import SharedState, fitted_decay
+from dassl_ssdg.core.registry import LOSS_REGISTRY
 from dassl_ssdg.losses.base import Evidence, Loss
-from dassl_ssdg.options import Fraction, NonNegative
-from dassl_ssdg.part import SharedState, fitted_decay
 from dassl_ssdg.pseudo_labeling.debiasing import ClassBias
-from dassl_ssdg.registry import LOSS_REGISTRY
 
 
 @LOSS_REGISTRY.register("entropy_minimization")
@@ -68,8 +68,8 @@ class AdaptiveMarginLoss(Loss):
         if not self.bias.is_tracked:  # any other labeler's guesses are the uncorrected ones
             self.bias.mean.lerp_(seen.soft.mean(0), 1 - self.decay)
         margin, plain = self.strength * self.bias.mean.log(), seen.prediction
-        each = None if plain.each is None else plain.each + margin
-        shifted = replace(plain, logits=plain.logits + margin, own=plain.own + margin, each=each)
+        each = None if plain.per_task is None else plain.per_task + margin
+        shifted = replace(plain, logits=plain.logits + margin, local=plain.local + margin, per_task=each)
         return evidence.reduce(evidence.head.unlabeled_terms(shifted, seen.classes, seen.weights))
 
 

@@ -7,10 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from dassl_ssdg.core.options import NonNegative
+from dassl_ssdg.core.part import LabeledSet, Part, SharedState, to_device_of
+from dassl_ssdg.core.registry import LOSS_REGISTRY
 from dassl_ssdg.losses.base import Evidence, Loss
-from dassl_ssdg.options import NonNegative
-from dassl_ssdg.part import LabeledSet, Part, SharedState, beside
-from dassl_ssdg.registry import LOSS_REGISTRY
 
 
 class DomainPrototypes(Part):
@@ -56,7 +56,7 @@ class DomainPrototypeLoss(Loss):
             self.prototypes.partners(),
         )
         for domain in seen.domains.unique().tolist():
-            rows = beside((seen.domains == domain).nonzero()[:, 0], vectors)
+            rows = to_device_of((seen.domains == domain).nonzero()[:, 0], vectors)
             unit = F.normalize(seen.prediction.features.overall[rows])
             terms = self.term(
                 unit @ vectors[domain].T, unit @ vectors[int(partners[domain])].T, seen.classes[rows]

@@ -5,10 +5,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from dassl_ssdg.core.options import NonNegative
+from dassl_ssdg.core.part import to_device_of
+from dassl_ssdg.core.registry import LOSS_REGISTRY
 from dassl_ssdg.losses.base import Evidence, Loss
-from dassl_ssdg.options import NonNegative
-from dassl_ssdg.part import beside
-from dassl_ssdg.registry import LOSS_REGISTRY
 
 
 @LOSS_REGISTRY.register("feature_noise")
@@ -26,12 +26,12 @@ class FeatureNoiseLoss(Loss):
         seen = evidence.pseudo_labeled[self.pseudo_labeled_views[0]]
         clean = seen.prediction.features
         noise = self.deviation * torch.randn(2, *clean.overall.shape, generator=self.random)
-        gain, shift = beside(noise, clean.overall)
+        gain, shift = to_device_of(noise, clean.overall)
 
         def noisy(features: Tensor) -> Tensor:
             return features * (1 + gain) + shift
 
-        each = None if clean.each is None else noisy(clean.each)
-        features = replace(clean, overall=noisy(clean.overall), own=noisy(clean.own), each=each)
+        each = None if clean.per_task is None else noisy(clean.per_task)
+        features = replace(clean, overall=noisy(clean.overall), local=noisy(clean.local), per_task=each)
         prediction = evidence.head(features, "train")
         return evidence.reduce(evidence.head.unlabeled_terms(prediction, seen.classes, seen.weights))

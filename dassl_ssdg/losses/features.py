@@ -4,11 +4,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from dassl_ssdg.core.options import Count, Fraction, NonNegative, Positive
+from dassl_ssdg.core.part import SharedState
+from dassl_ssdg.core.registry import LOSS_REGISTRY
 from dassl_ssdg.losses.base import Evidence, Loss
-from dassl_ssdg.options import Count, Fraction, NonNegative, Positive
-from dassl_ssdg.part import SharedState
 from dassl_ssdg.pseudo_labeling.prototypes import Prototypes
-from dassl_ssdg.registry import LOSS_REGISTRY
 
 
 class FeatureLoss(Loss):

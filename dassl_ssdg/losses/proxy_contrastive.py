@@ -4,10 +4,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from dassl_ssdg.core.options import NonNegative, Positive
+from dassl_ssdg.core.part import to_device_of
+from dassl_ssdg.core.registry import LOSS_REGISTRY
 from dassl_ssdg.losses.base import Evidence, Loss
-from dassl_ssdg.options import NonNegative, Positive
-from dassl_ssdg.part import beside
-from dassl_ssdg.registry import LOSS_REGISTRY
 
 
 @LOSS_REGISTRY.register("proxy_contrastive")
@@ -29,7 +29,7 @@ class ProxyContrastiveLoss(Loss):
     def forward(self, evidence: Evidence) -> Tensor:
         views = [evidence.pseudo_labeled[name] for name in self.pseudo_labeled_views]
         features = torch.cat([seen.prediction.features.overall for seen in views])
-        rows = beside((~torch.cat([seen.is_labeled for seen in views])).nonzero()[:, 0], features)
+        rows = to_device_of((~torch.cat([seen.is_labeled for seen in views])).nonzero()[:, 0], features)
         soft, weights = torch.cat([seen.soft for seen in views]), torch.cat([seen.weights for seen in views])
         return self.contrast(features[rows], soft[rows], weights[rows] > 0, evidence.head.class_weights)
 

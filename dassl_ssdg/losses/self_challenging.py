@@ -6,10 +6,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from dassl_ssdg.core.options import Fraction, NonNegative
+from dassl_ssdg.core.registry import LOSS_REGISTRY
 from dassl_ssdg.losses.base import Evidence, Loss
 from dassl_ssdg.modeling.network import Network
-from dassl_ssdg.options import Fraction, NonNegative
-from dassl_ssdg.registry import LOSS_REGISTRY
 
 
 @LOSS_REGISTRY.register("self_challenging")
@@ -36,7 +36,9 @@ class SelfChallengingLoss(Loss):
         assert plain.maps is not None
         maps = plain.maps.float()
         masked = self.pool(maps * self.mask(maps.detach(), seen.classes, bool(self.uniform(1) < 0.5)))
-        features = replace(plain, overall=masked, own=masked if plain.own is plain.overall else plain.own)
+        features = replace(
+            plain, overall=masked, local=masked if plain.local is plain.overall else plain.local
+        )
         return evidence.reduce(evidence.head.labeled_terms(evidence.head(features, "train"), seen.classes))
 
     def mask(self, maps: Tensor, classes: Tensor, by_position: bool) -> Tensor:

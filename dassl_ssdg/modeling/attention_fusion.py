@@ -1,14 +1,13 @@
 """The attention-fusion head of MultiStyle-SSDG (Eq. 5 and 6)."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
+from dassl_ssdg.core.options import Count
+from dassl_ssdg.core.registry import HEAD_REGISTRY
 from dassl_ssdg.modeling.heads import Head
-from dassl_ssdg.modeling.outputs import Features, Prediction, Purpose, own_rows
-from dassl_ssdg.modeling.tasks import Tasks
-from dassl_ssdg.options import Count
-from dassl_ssdg.registry import HEAD_REGISTRY
+from dassl_ssdg.modeling.outputs import Features, Prediction, Purpose, local_rows
+from dassl_ssdg.modeling.views import Tasks
 
 
 @HEAD_REGISTRY.register("attention_fusion")
@@ -42,19 +41,17 @@ class AttentionFusionHead(Head):
         return (self.attend(features).log_softmax(1).T[..., None] + each.log_softmax(2)).logsumexp(0)
 
     def forward(self, features: Features, purpose: Purpose) -> Prediction:
-        assert features.each is not None
-        each = self.classify_each(features.each, purpose)
+        assert features.per_task is not None
+        each = self.classify_per_task(features.per_task, purpose)
         log_attention = self.attend(features.overall).log_softmax(1).T
         attention = log_attention.exp().detach()
         fused = (log_attention[..., None] + each.detach().log_softmax(2)).logsumexp(0)
         if purpose == "train":
             self.log("attention_entropy", torch.special.entr(attention).sum(0).mean())
-        return Prediction(features, fused, own_rows(each, features.homes), each, attention=attention)
+        return Prediction(features, fused, local_rows(each, features.task_slices), each, attention=attention)
 
     def unlabeled_terms(self, prediction: Prediction, targets: Tensor, weights: Tensor) -> Tensor:
-        assert prediction.attention is not None and prediction.each is not None
-        losses = torch.stack(
-            [F.cross_entropy(logits, targets, reduction="none") for logits in prediction.each]
-        )
+        assert prediction.attention is not None and prediction.per_task is not None
+        losses = torch.stack([self.criterion(logits, targets) for logits in prediction.per_task])
         weighted = (prediction.attention * losses).sum(0) * weights
-        return torch.stack([weighted[rows].mean() for _, rows in prediction.features.homes])
+        return torch.stack([weighted[rows].mean() for _, rows in prediction.features.task_slices])

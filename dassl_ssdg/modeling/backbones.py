@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from dassl_ssdg.errors import InputError
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.options import Count, Location
+from dassl_ssdg.core.registry import BACKBONE_REGISTRY, Entry
 from dassl_ssdg.modeling.weights_file import load_weights
-from dassl_ssdg.options import Count, Location
-from dassl_ssdg.registry import BACKBONE_REGISTRY, Entry
 
 
 @BACKBONE_REGISTRY.require
@@ -36,6 +37,20 @@ class Backbone(nn.Module):
 
     def channel_axis(self, feature_map: Tensor) -> int:
         return 1 if self.channels_first and feature_map.ndim == 4 else -1
+
+    @torch.no_grad()
+    def stage_channels(self, image_size: Sequence[int]) -> list[int]:
+        found: list[int] = []
+        with ExitStack() as hooks:
+            for stage in map(self.get_submodule, self.stages):
+                hooks.enter_context(
+                    stage.register_forward_hook(
+                        lambda _, __, out: found.append(out.shape[self.channel_axis(out)])
+                    )
+                )
+            self.eval().feature_map(torch.zeros(1, 3, *image_size))
+        self.train()
+        return found
 
     def pool(self, feature_map: Tensor) -> Tensor:
         return feature_map.mean((2, 3))

@@ -1,33 +1,66 @@
 """From a config to a network, in the same way for training and for a saved model."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from dassl_ssdg.config import Config, build_part
+from dassl_ssdg.config import Config, build_part, switched_on
+from dassl_ssdg.core import registry
+from dassl_ssdg.core.part import SharedState
+from dassl_ssdg.core.seeding import derive_seed
 from dassl_ssdg.modeling.network import Network
-from dassl_ssdg.registry import BACKBONE_REGISTRY, HEAD_REGISTRY, NORM_REGISTRY, Registry
-from dassl_ssdg.seeding import derive_seed
+from dassl_ssdg.modeling.views import Tasks
 
 
-def build_seeded(registry: Registry, node: Mapping[str, Any], facts: Mapping[str, Any], seed: int) -> Any:
+@dataclass(frozen=True)
+class BuildContext:
+    """What any part's constructor may ask for by name. A model file keeps it, so loading gives the same.
+
+    `class_counts` are of the labelled images, and `pool_size` is the number of images to pseudo-label.
+    """
+
+    class_names: list[str]
+    class_counts: list[int]
+    num_domains: int
+    pool_size: int
+    total_steps: int
+    image_size: tuple[int, int]
+    tasks: Tasks
+
+    def arguments(self) -> dict[str, Any]:
+        """With `shared`, for state that several parts use."""
+        return vars(self) | {"num_classes": len(self.class_names), "shared": SharedState()}
+
+
+def build_seeded(
+    kind: registry.Registry, node: Mapping[str, Any], arguments: Mapping[str, Any], seed: int
+) -> Any:
     """Builds a part whose initial weights depend on no other part."""
     with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(derive_seed(seed, registry.kind, node["NAME"]))
-        return build_part(registry, node, facts)
+        torch.default_generator.manual_seed(derive_seed(seed, kind.kind, node["NAME"]))
+        return build_part(kind, node, arguments)
 
 
-def build_network(cfg: Config, facts: Mapping[str, Any], initial_weights: bool = True) -> Network:
-    """`facts` holds at least `num_classes` and `tasks`. A saved model needs no `initial_weights`."""
-    facts = {**facts, "image_size": tuple(cfg.INPUT.SIZE)}
-    node = (
-        cfg.MODEL.BACKBONE if initial_weights else {**cfg.MODEL.BACKBONE, "PRETRAINED": False, "WEIGHTS": ""}
-    )
-    backbone = build_seeded(BACKBONE_REGISTRY, node, facts, cfg.SEED)
+def build_network(cfg: Config, arguments: Mapping[str, Any], initial_weights: bool = True) -> Network:
+    """`arguments` are a `BuildContext`'s. A saved model needs no `initial_weights`."""
+    keys, tasks = cfg.MODEL, arguments["tasks"]
+    node = keys.BACKBONE if initial_weights else {**keys.BACKBONE, "PRETRAINED": False, "WEIGHTS": ""}
+    backbone = build_seeded(registry.BACKBONE_REGISTRY, node, arguments, cfg.SEED)
     backbone.pixel_mean = cfg.INPUT.PIXEL_MEAN or backbone.pixel_mean
     backbone.pixel_std = cfg.INPUT.PIXEL_STD or backbone.pixel_std
-    facts["feature_dim"] = backbone.feature_dim
-    norm = build_part(NORM_REGISTRY, cfg.MODEL.NORM, facts)
-    head = build_seeded(HEAD_REGISTRY, cfg.MODEL.HEAD, facts, cfg.SEED)
-    return Network(backbone, norm, head, facts["tasks"], cfg.MODEL.BACKBONE.FROZEN)
+    arguments, nodes = {**arguments, "feature_dim": backbone.feature_dim}, switched_on(keys.INSERTS)
+    if nodes:
+        arguments["stage_channels"] = backbone.stage_channels(cfg.INPUT.SIZE)
+    inserts = {
+        name: build_seeded(registry.INSERT_REGISTRY, each, arguments, cfg.SEED)
+        for name, each in nodes.items()
+    }
+    norm = build_part(registry.NORM_REGISTRY, keys.NORM, arguments)
+    norm.install(backbone, tasks)
+    build_seeded(registry.TUNING_REGISTRY, keys.TUNING, arguments, cfg.SEED).apply(backbone)
+    if keys.BACKBONE.FROZEN:
+        backbone.requires_grad_(False)
+    head = build_seeded(registry.HEAD_REGISTRY, keys.HEAD, arguments, cfg.SEED)
+    return Network(backbone, norm, head, tasks, inserts)

@@ -15,12 +15,12 @@ def most_confident(probabilities: Tensor) -> Tensor:
 def fuse(prediction: Prediction) -> dict[str, Tensor]:
     """Class probabilities `[B, C]` under every fusion; only `global` if there are no local tasks."""
     overall = prediction.logits.softmax(1)
-    if prediction.each is None:
+    if prediction.per_task is None:
         return {"global": overall}
-    local = prediction.each.softmax(2)
+    local = prediction.per_task.softmax(2)
     pair = torch.stack([most_confident(local), overall])
     everyone = torch.cat([local, overall[None]])
-    logits = (prediction.each.mean(0) + prediction.logits) / 2
+    logits = (prediction.per_task.mean(0) + prediction.logits) / 2
     return {
         "global": overall,
         "avg": pair.mean(0),
@@ -32,8 +32,8 @@ def fuse(prediction: Prediction) -> dict[str, Tensor]:
 
 def task_shares(prediction: Prediction, fusion: str) -> Tensor:
     """`[K + 1, B]`: how much each local task, and then the global one, has to say in a fusion."""
-    assert prediction.each is not None
-    confidence = torch.cat([prediction.each, prediction.logits[None]]).softmax(2).amax(2)
+    assert prediction.per_task is not None
+    confidence = torch.cat([prediction.per_task, prediction.logits[None]]).softmax(2).amax(2)
     count = len(confidence)
     tasks = torch.arange(count, device=confidence.device)[:, None].expand_as(confidence)
     is_global = (tasks == count - 1).float()

@@ -1,14 +1,17 @@
-"""Heads: from features to logits, and the terms of their cross-entropy."""
+"""Heads: from features to logits, and the terms of their loss."""
+
+from collections.abc import Callable
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from dassl_ssdg.core.options import Positive
+from dassl_ssdg.core.part import Part, to_device_of
+from dassl_ssdg.core.registry import HEAD_REGISTRY
 from dassl_ssdg.modeling.outputs import Features, Prediction, Purpose
-from dassl_ssdg.modeling.tasks import Tasks
-from dassl_ssdg.options import Positive
-from dassl_ssdg.part import Part, beside
-from dassl_ssdg.registry import HEAD_REGISTRY
+from dassl_ssdg.modeling.views import Tasks
 
 GLOBAL = -1
 
@@ -21,11 +24,16 @@ class Head(Part):
         per_task: whether each task has a classifier of its own.
         reads_every_task: whether it needs every image through every local task while training.
         default_fusion: what TEST.FUSION auto means when there are local tasks.
+        criterion: from logits and classes to a loss for each row. A run sets it to TRAINER.CRITERION's.
     """
 
     per_task = False
     reads_every_task = False
     default_fusion = "avg"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.criterion: Callable[[Tensor, Tensor], Tensor] = partial(F.cross_entropy, reduction="none")
 
     def classify(self, features: Tensor, task: int, purpose: Purpose) -> Tensor:
         """`[B, D]` to `[B, C]`. `task` is a local task's number, or GLOBAL."""
@@ -40,30 +48,31 @@ class Head(Part):
         logits = torch.cat(
             [self.classify(features.overall[rows], GLOBAL, purpose) for rows in features.groups]
         )
-        own = [self.classify(features.own[rows], task, purpose) for task, rows in features.homes]
-        each = None if features.each is None else self.classify_each(features.each, purpose)
-        return Prediction(features, logits, torch.cat(own) if own else logits, each)
+        local = [self.classify(features.local[rows], task, purpose) for task, rows in features.task_slices]
+        per_task = None if features.per_task is None else self.classify_per_task(features.per_task, purpose)
+        return Prediction(features, logits, torch.cat(local) if local else logits, per_task)
 
     def global_logits(self, features: Tensor) -> Tensor:
         """The global task's logits of any features `[B, D]`, with no noise and no regard to their batch."""
         return self.classify(features, GLOBAL, "test")
 
-    def classify_each(self, features: Tensor, purpose: Purpose) -> Tensor:
+    def classify_per_task(self, features: Tensor, purpose: Purpose) -> Tensor:
         return torch.stack([self.classify(rows, task, purpose) for task, rows in enumerate(features)])
 
     def labeled_terms(self, prediction: Prediction, labels: Tensor) -> Tensor:
-        return cross_entropy_terms(prediction, labels, 1.0)
+        return self._terms(prediction, labels, 1.0)
 
     def unlabeled_terms(self, prediction: Prediction, targets: Tensor, weights: Tensor) -> Tensor:
-        return cross_entropy_terms(prediction, targets, weights)
+        return self._terms(prediction, targets, weights)
 
-
-def cross_entropy_terms(prediction: Prediction, targets: Tensor, weights: Tensor | float) -> Tensor:
-    """A mean for each local task, then for each group of the global task, over all images, kept or not."""
-    own = F.cross_entropy(prediction.own, targets, reduction="none") * weights
-    overall = F.cross_entropy(prediction.logits, targets, reduction="none") * weights
-    local_terms = [own[rows].mean() for _, rows in prediction.features.homes]
-    return torch.stack(local_terms + [overall[rows].mean() for rows in prediction.features.groups])
+    def _terms(self, prediction: Prediction, targets: Tensor, weights: Tensor | float) -> Tensor:
+        """A mean for each local task, then for each group of the global one, over all images, kept or not."""
+        features, overall = prediction.features, self.criterion(prediction.logits, targets) * weights
+        terms = [overall[rows].mean() for rows in features.groups]
+        if features.task_slices:
+            local = self.criterion(prediction.local, targets) * weights
+            terms = [local[rows].mean() for _, rows in features.task_slices] + terms
+        return torch.stack(terms)
 
 
 @HEAD_REGISTRY.register("linear")
@@ -113,7 +122,7 @@ class MultiTaskHead(Head):
 
     def _weighted(self, terms: Tensor, prediction: Prediction) -> Tensor:
         weights = torch.ones_like(terms)
-        weights[len(prediction.features.homes) :] = self.global_weight
+        weights[len(prediction.features.task_slices) :] = self.global_weight
         return terms * weights / weights.mean()
 
 
@@ -133,7 +142,7 @@ class StochasticHead(Head):
     def classify(self, features: Tensor, task: int, purpose: Purpose) -> Tensor:
         weights: Tensor = self.mean
         if purpose == "train":
-            noise = beside(torch.randn(weights.shape, generator=self.random), weights)
+            noise = to_device_of(torch.randn(weights.shape, generator=self.random), weights)
             weights = weights + F.softplus(self.spread - 4) * noise
         return F.normalize(features) @ F.normalize(weights).T / self.temperature
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from torch import nn
 
-from dassl_ssdg.errors import InputError
+from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.modeling.model_file import Tensors, read_metadata, read_model
 from dassl_ssdg.modeling.network import Network
 from dassl_ssdg.modeling.weights_file import TASK_LAYER, of_the_global_task
 
 
 def start_from(path: Path, network: Network, classes: Sequence[str]) -> None:
-    """Loads the backbone, and the head too if it has the same form, classes and tasks.
+    """Loads the backbone and the same inserts, and the head too if it has the same form, classes and tasks.
 
     Where the tasks differ, every task's norm starts from the earlier global task's.
     """
@@ -32,6 +32,8 @@ def start_from(path: Path, network: Network, classes: Sequence[str]) -> None:
     if not _fits(backbone, network.backbone):
         raise InputError(f"{path} has another backbone, or one for another INPUT.SIZE. Name the same here.")
     network.backbone.load_state_dict(backbone)
+    if _fits(inserts := _under(weights, "inserts."), network.inserts):
+        network.inserts.load_state_dict(inserts)
     has_same_classes = json.loads(metadata["classes"]) == list(classes)
     if has_same_classes and (has_same_tasks or not network.head.per_task) and _fits(head, network.head):
         network.head.load_state_dict(head)

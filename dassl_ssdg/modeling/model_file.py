@@ -14,31 +14,39 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from dassl_ssdg.config import Config, dump_config, restore_config
+from dassl_ssdg.config import Config
+from dassl_ssdg.config.loading import network_config
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.files import atomic_path
+from dassl_ssdg.core.formats import MODEL_VERSION, read_version
 from dassl_ssdg.data.images import DIGEST_LENGTH, Geometry
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.files import atomic_path
-from dassl_ssdg.formats import MODEL_VERSION, read_version
-from dassl_ssdg.modeling.building import build_network
+from dassl_ssdg.modeling.building import BuildContext, build_network
 from dassl_ssdg.modeling.network import Network
-from dassl_ssdg.modeling.tasks import Tasks
+from dassl_ssdg.modeling.views import Tasks
 
+COUNTS = ("class_counts", "num_domains", "pool_size", "total_steps")
 Tensors = dict[str, Tensor]
 
 
 @dataclass(frozen=True)
 class Model:
-    """A trained network with its class names, its config and a record of its training.
+    """A trained network, with what it was built from and a record of its training.
 
-    `seen` holds digests of the pictures that shaped it. A file of version 1 does not say, and has None.
+    `cfg` may hold only what using the network needs; `config_text` is the whole config of its run. `seen`
+    holds digests of the pictures that shaped it; a file of version 1 does not say, and has None.
     """
 
     network: Network
-    classes: list[str]
+    context: BuildContext
     cfg: Config
+    config_text: str
     training: dict[str, Any]
     bit_depth: int = 16
     seen: frozenset[str] | None = None
+
+    @property
+    def classes(self) -> list[str]:
+        return self.context.class_names
 
     @property
     def geometry(self) -> Geometry:
@@ -53,10 +61,11 @@ def model_bytes(model: Model, backbone_file: str = "") -> bytes:
     metadata = {
         "format": str(MODEL_VERSION),
         "classes": json.dumps(model.classes),
+        "counts": json.dumps({name: getattr(model.context, name) for name in COUNTS}),
         "tasks": json.dumps(asdict(network.tasks)),
         "preprocessing": json.dumps(asdict(model.geometry) | normalisation),
         "training": json.dumps(model.training),
-        "config": dump_config(model.cfg),
+        "config": model.config_text,
     }
     metadata |= {} if model.seen is None else {"seen": "".join(sorted(model.seen))}
     metadata |= {"backbone_file": backbone_file} if backbone_file else {}
@@ -86,15 +95,24 @@ def save_model(model: Model, path: Path, backbones: Path | None = None) -> None:
 def load_model(path: Path) -> Model:
     """Needs no download and runs no code from the file."""
     weights, metadata = read_model(path)
-    cfg, classes = restore_config(metadata["config"], str(path)), json.loads(metadata["classes"])
-    facts = {"num_classes": len(classes), "tasks": Tasks(**json.loads(metadata["tasks"]))}
-    network = build_network(cfg, facts, initial_weights=False)
+    cfg, training = network_config(metadata["config"], str(path)), json.loads(metadata["training"])
+    classes, tasks = json.loads(metadata["classes"]), Tasks(**json.loads(metadata["tasks"]))
+    # Version 1 kept no counts, and its networks ask for none.
+    sizes = [
+        [0] * len(classes),
+        len(cfg.DATASET.SOURCE_DOMAINS),
+        training["split"]["unlabeled"],
+        training["steps"],
+    ]
+    counts = json.loads(metadata["counts"]) if "counts" in metadata else dict(zip(COUNTS, sizes))
+    context = BuildContext(class_names=classes, image_size=tuple(cfg.INPUT.SIZE), tasks=tasks, **counts)
+    network = build_network(cfg, context.arguments(), initial_weights=False)
     try:
         network.load_state_dict(weights)
     except RuntimeError as error:
         raise InputError(f"The weights in {path} do not fit its own config: {str(error)[:400]}") from error
     bit_depth = json.loads(metadata["preprocessing"]).get("bit_depth", 16)
-    return Model(network.eval(), classes, cfg, json.loads(metadata["training"]), bit_depth, _seen(metadata))
+    return Model(network.eval(), context, cfg, metadata["config"], training, bit_depth, _seen(metadata))
 
 
 def read_model(path: Path) -> tuple[Tensors, dict[str, str]]:
@@ -136,7 +154,7 @@ def tensor_bytes(tensors: Mapping[str, Tensor], metadata: dict[str, str]) -> byt
         name: each.to("cpu", copy=True, memory_format=torch.contiguous_format)
         for name, each in tensors.items()
     }
-    return save(plain, metadata | {"checksum": checksum(plain)})
+    return save(plain, metadata | {"checksum": checksum(dict(sorted(plain.items())))})
 
 
 def read_tensors(path: Path) -> tuple[Tensors, dict[str, str]]:
@@ -146,7 +164,7 @@ def read_tensors(path: Path) -> tuple[Tensors, dict[str, str]]:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
     except (OSError, SafetensorError) as error:
         raise InputError(f"Cannot read the model {path}: {error}") from error
-    if "checksum" in metadata and metadata["checksum"] != checksum(tensors):
+    if "checksum" in metadata and metadata["checksum"] != checksum(dict(sorted(tensors.items()))):
         raise InputError(
             f"{path} is damaged: its weights are not those that were saved. Restore or delete it."
         )
@@ -155,7 +173,7 @@ def read_tensors(path: Path) -> tuple[Tensors, dict[str, str]]:
 
 def checksum(tensors: Mapping[str, Tensor]) -> str:
     digest = hashlib.sha256()
-    for name, tensor in sorted(tensors.items()):
+    for name, tensor in tensors.items():
         digest.update(f"{name} {list(tensor.shape)}".encode())
         digest.update(tensor.detach().cpu().reshape(-1).contiguous().view(torch.uint8).numpy().data)
     return digest.hexdigest()

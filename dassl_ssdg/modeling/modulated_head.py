@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
+from dassl_ssdg.core.part import to_device_of
+from dassl_ssdg.core.registry import HEAD_REGISTRY
 from dassl_ssdg.modeling.heads import Head
 from dassl_ssdg.modeling.outputs import Purpose
-from dassl_ssdg.part import beside
-from dassl_ssdg.registry import HEAD_REGISTRY
 
 
 @HEAD_REGISTRY.register("modulated")
@@ -36,7 +36,7 @@ class ModulatedHead(Head):
         noise = (
             torch.randn(code.shape, generator=self.random) if purpose == "train" else torch.zeros(code.shape)
         )
-        domain = self.decode(torch.cat([code, beside(noise, code)]))
+        domain = self.decode(torch.cat([code, to_device_of(noise, code)]))
         mask = torch.outer(self.by_class(domain), self.by_feature(domain)).sigmoid()
         return features @ (self.linear.weight * mask).T
 

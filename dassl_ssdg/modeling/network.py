@@ -1,55 +1,62 @@
-"""The network: a backbone, a norm and a head, built for a list of tasks."""
+"""The network: a backbone with its norm and inserts, and a head, built for a list of tasks."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from dassl_ssdg.errors import InputError
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.part import check_shape
 from dassl_ssdg.modeling.backbones import Backbone
-from dassl_ssdg.modeling.cpu_layers import use_cpu_layers
 from dassl_ssdg.modeling.fusion import fuse
 from dassl_ssdg.modeling.heads import Head
+from dassl_ssdg.modeling.inserts import Insert
 from dassl_ssdg.modeling.norms import Group, Norm
-from dassl_ssdg.modeling.outputs import Features, Homes, Prediction, Purpose, own_rows
-from dassl_ssdg.modeling.passes import CPU_PASS_PIXELS, StageHook, Trip, pack, run_pass
-from dassl_ssdg.modeling.replay import Replays
-from dassl_ssdg.modeling.tasks import Block, Tasks, View, runs
+from dassl_ssdg.modeling.outputs import Features, Prediction, Purpose, TaskSlices, local_rows
+from dassl_ssdg.modeling.passes import ForwardRequest, StageHook, after_stages
+from dassl_ssdg.modeling.tuning import fixed_modules
+from dassl_ssdg.modeling.views import AnyView, Block, FeatureView, Tasks, View, runs
+from dassl_ssdg.runtime.executor import Accelerated
 
 
-class Network(nn.Module):
-    """Takes images in [0, 1] and normalises them itself.
+class Embedding(NamedTuple):
+    features: Tensor
+    maps: Tensor | None = None
+    side_outputs: Mapping[str, Tensor] = {}
 
-    With `mixed_precision`, the backbone trains in bfloat16. The head and all evaluation stay in float32.
+
+class Network(Accelerated):
+    """Takes images in [0, 1] and normalises them itself. The head and all testing are in float32.
+
+    `fixed` names the modules of the backbone that do not train; `frozen` says that this is all of it.
     """
 
     mean: Tensor
     std: Tensor
 
     def __init__(
-        self, backbone: Backbone, norm: Norm, head: Head, tasks: Tasks, frozen: bool = False
+        self, backbone: Backbone, norm: Norm, head: Head, tasks: Tasks, inserts: Mapping[str, Insert]
     ) -> None:
         super().__init__()
-        norm.install(backbone, tasks)
-        use_cpu_layers(backbone)
-        self.backbone, self.norm, self.head, self.tasks, self.frozen = backbone, norm, head, tasks, frozen
+        self.backbone, self.norm, self.head, self.tasks = backbone, norm, head, tasks
+        self.inserts = nn.ModuleDict(inserts)
         self.has_local_tasks = bool(tasks.names) and (norm.per_task or head.per_task)
-        self.mixed_precision = False
-        self.replays: Replays | None = None
+        self.fixed = fixed_modules(backbone, "backbone")
+        self.frozen = self.fixed == ["backbone"]
         self.register_buffer("mean", torch.tensor(backbone.pixel_mean).view(1, 3, 1, 1))
         self.register_buffer("std", torch.tensor(backbone.pixel_std).view(1, 3, 1, 1))
-        if frozen:
-            backbone.requires_grad_(False).eval()
-        backbone.to(memory_format=torch.channels_last)
+        self.train()
 
     def train(self, mode: bool = True) -> "Network":
         super().train(mode)
-        self.backbone.train(mode and not self.frozen)
+        for name in self.fixed:
+            self.get_submodule(name).eval()
         return self
 
     def autocast(self, enabled: bool = True) -> torch.autocast:
-        return torch.autocast(self.mean.device.type, torch.bfloat16, enabled=enabled and self.mixed_precision)
+        """The precision in which the backbone trains."""
+        return self.executor.autocast(self.mean.device, enabled)
 
     def forward(self, images: Tensor) -> Tensor:
         """The global task's logits: all that a simple trainer needs."""
@@ -63,71 +70,76 @@ class Network(nn.Module):
 
     def probabilities(self, images: Tensor) -> dict[str, Tensor]:
         """Class probabilities under each test fusion. Every task sees every image."""
-        return fuse(self.test_prediction(images))
-
-    def test_prediction(self, images: Tensor) -> Prediction:
-        return self.predict([View(images, (Block(len(images)),))], "test")[0]
+        return fuse(self.predict([View(images, (Block(len(images)),))], "test")[0])
 
     def predict(
-        self, views: Sequence[View], purpose: Purpose, hooks: Sequence[StageHook] = ()
+        self, views: Sequence[AnyView], purpose: Purpose, hooks: Sequence[StageHook] = ()
     ) -> list[Prediction]:
         """Runs the views together. They share the convolutions' work but never batch statistics."""
         every_task = self.has_local_tasks and (purpose == "test" or self.head.reads_every_task)
-        plans = [self._plan(view, every_task) for view in views]
-        outputs = iter(self._run([trip for plan in plans for trip in plan], purpose, hooks))
+        plans = [self._plan(view, every_task) if isinstance(view, View) else [] for view in views]
+        computed = iter(self._run([request for plan in plans for request in plan], purpose, hooks))
         predictions = []
         for view, plan in zip(views, plans):
-            (overall, *local), (maps, *_) = zip(*(next(outputs) for _ in plan))
-            homes, each = self._homes(view), None
-            own = local[0] if local else overall
+            known = [Embedding(view.features)] if isinstance(view, FeatureView) else []
+            (overall, maps, side_outputs), *others = known or [next(computed) for _ in plan]
+            slices, by_task, per_task = self._task_slices(view), [each.features for each in others], None
+            local = by_task[0] if by_task else overall
             if every_task:
-                each = torch.stack(local) if local else overall.expand(self.tasks.local_count, -1, -1)
-                own = own_rows(each, homes)
-            features = Features(overall, self.norm.global_slices(view.blocks), homes, own, each, maps)
-            predictions.append(self.head(features, purpose))
+                per_task = torch.stack(by_task) if by_task else overall.expand(self.tasks.local_count, -1, -1)
+                local = local_rows(per_task, slices)
+            groups = self.norm.global_slices(view.blocks)
+            predictions.append(
+                self.head(Features(overall, groups, slices, local, per_task, maps, side_outputs), purpose)
+            )
         return predictions
 
-    def embed(self, view: View, purpose: Purpose = "pseudo_label") -> Tensor:
+    def embed(self, view: AnyView, purpose: Purpose = "pseudo_label") -> Tensor:
         """The global task's features, `[B, D]`, without moving any running statistic."""
-        return self._run([self._global_trip(view, tracked=False)], purpose, ())[0][0]
+        if isinstance(view, FeatureView):
+            return view.features
+        return self._run([self._global_request(view, tracked=False)], purpose, ())[0].features
 
-    def _homes(self, view: View) -> Homes:
-        return runs(view.blocks, self.tasks.home) if self.has_local_tasks else []
+    def _task_slices(self, view: AnyView) -> TaskSlices:
+        return runs(view.blocks, self.tasks.task_of) if self.has_local_tasks else []
 
-    def _global_trip(self, view: View, tracked: bool = True) -> Trip:
+    def _global_request(self, view: View, tracked: bool = True) -> ForwardRequest:
         slices = self.norm.global_slices(view.blocks)
-        return Trip(view, [Group(rows.stop - rows.start, tracked=tracked) for rows in slices])
+        return ForwardRequest(view, [Group(rows.stop - rows.start, tracked=tracked) for rows in slices])
 
-    def _plan(self, view: View, every_task: bool) -> list[Trip]:
-        """The global trip, then either one through the images' own tasks or one through each task."""
-        trips = [self._global_trip(view)]
-        sizes = [(home, rows.stop - rows.start) for home, rows in self._homes(view)]
+    def _plan(self, view: View, every_task: bool) -> list[ForwardRequest]:
+        """Through the global task, and then either through the images' own tasks or through each task."""
+        requests = [self._global_request(view)]
+        sizes = [(task, rows.stop - rows.start) for task, rows in self._task_slices(view)]
         if self.norm.per_task and every_task:
             # Visitors to a task must not move the running statistics of its own domain.
-            for task in range(self.tasks.local_count):
-                trips.append(Trip(view, [Group(size, task, tracked=home == task) for home, size in sizes]))
+            for host in range(self.tasks.local_count):
+                requests.append(
+                    ForwardRequest(view, [Group(size, host, task == host) for task, size in sizes])
+                )
         elif self.norm.per_task:
-            trips.append(Trip(view, [Group(size, home) for home, size in sizes]))
-        return trips
+            requests.append(ForwardRequest(view, [Group(size, task) for task, size in sizes]))
+        return requests
 
     def _run(
-        self, trips: Sequence[Trip], purpose: Purpose, hooks: Sequence[StageHook]
-    ) -> list[tuple[Tensor, Tensor | None]]:
-        fresh = iter(
-            self._run_backbone([trip for trip in trips if not trip.view.is_embedded], purpose, hooks)
-        )
-        return [(trip.view.pixels, None) if trip.view.is_embedded else next(fresh) for trip in trips]
-
-    def _run_backbone(
-        self, trips: Sequence[Trip], purpose: Purpose, hooks: Sequence[StageHook]
-    ) -> list[tuple[Tensor, Tensor]]:
-        max_pixels = CPU_PASS_PIXELS if self.mean.device.type == "cpu" else math.inf
-        features: list[tuple[Tensor, Tensor]] = []
-        replays = self.replays if self.training else None
-        # Evaluation has no backward pass to share, so joining its trips would only add copies.
-        for together in pack(trips, max_pixels if self.training else 0):
-            images = torch.cat([trip.view.pixels for trip in together]).sub_(self.mean).div_(self.std)
-            images = images.contiguous(memory_format=torch.channels_last)
-            with self.autocast(purpose != "test"):
-                features += run_pass(self.backbone, self.norm, images, together, hooks, replays)
-        return features
+        self, requests: Sequence[ForwardRequest], purpose: Purpose, hooks: Sequence[StageHook]
+    ) -> list[Embedding]:
+        backbone = self.backbone
+        embeddings: list[Embedding] = []
+        for places in self.executor.passes([request.view.pixels for request in requests], self.training):
+            together = requests[places]
+            images = torch.cat([request.view.pixels for request in together]).sub_(self.mean).div_(self.std)
+            groups = [group for request in together for group in request.groups]
+            with (
+                self.autocast(purpose != "test"),
+                self.norm.grouped(groups),
+                after_stages(backbone, together, self.inserts.values(), hooks),
+            ):
+                maps = self.executor.feature_map(backbone, images, groups, self.training)
+                features = check_shape(backbone, backbone.pool(maps), (len(images), backbone.feature_dim))
+            sizes, side_outputs = (
+                [len(each.view) for each in together],
+                [each.side_outputs for each in together],
+            )
+            embeddings += map(Embedding, features.float().split(sizes), maps.split(sizes), side_outputs)
+        return embeddings

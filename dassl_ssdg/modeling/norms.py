@@ -9,9 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.modeling.tasks import Block, Tasks, runs
-from dassl_ssdg.registry import NORM_REGISTRY
+from dassl_ssdg.core.capabilities import BACKBONE_GRADIENTS, Declaring
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.registry import NORM_REGISTRY
+from dassl_ssdg.modeling.views import Block, Tasks, runs
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Group:
 
 
 @NORM_REGISTRY.require
-class Norm:
+class Norm(Declaring):
     """The contract: say whether each task has its own layers, and where the global task's batch is cut."""
 
     per_task = False
@@ -108,3 +109,4 @@ class IndependentBN(Norm):
     """A BatchNorm for each local task and one for the global task (MultiMatch, Eq. 5)."""
 
     per_task = True
+    needs = (BACKBONE_GRADIENTS,)  # or the tasks' layers would stay equal

@@ -1,79 +1,67 @@
-"""Runs many groups of images through the backbone in a few large passes."""
+"""What one pass through the backbone carries, and what happens to it after each stage."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from dassl_ssdg.core.part import check_shape
 from dassl_ssdg.modeling.backbones import Backbone
-from dassl_ssdg.modeling.norms import Group, Norm
-from dassl_ssdg.modeling.replay import Replays
-from dassl_ssdg.modeling.tasks import View
-from dassl_ssdg.part import shaped
+from dassl_ssdg.modeling.inserts import Insert
+from dassl_ssdg.modeling.norms import Group
+from dassl_ssdg.modeling.views import View
 
-# On a CPU, a larger pass is no faster, and its short-lived buffers raise the peak of memory.
-CPU_PASS_PIXELS = 48 * 224 * 224
 # Takes a stage's output with channels on axis 1, the stage's number from 1, and the images' domains.
 StageHook = Callable[[Tensor, int, Tensor], Tensor]
 
 
 @dataclass(frozen=True)
-class Trip:
-    """One journey of a view's images through the backbone, cut into groups."""
+class ForwardRequest:
+    """A view's images, cut into groups, on their way through the backbone."""
 
     view: View
     groups: Sequence[Group]
-
-
-def pack(trips: Sequence[Trip], max_pixels: float) -> list[list[Trip]]:
-    """Consecutive trips, joined into passes of at most `max_pixels`. A trip is never cut."""
-    passes: list[list[Trip]] = []
-    room = 0.0
-    for trip in trips:
-        pixels = trip.view.pixels[:, 0].numel()
-        if pixels > room:
-            passes.append([])
-            room = max_pixels
-        passes[-1].append(trip)
-        room -= pixels
-    return passes
-
-
-def run_pass(
-    backbone: Backbone,
-    norm: Norm,
-    images: Tensor,
-    trips: Sequence[Trip],
-    hooks: Sequence[StageHook],
-    replays: Replays | None,
-) -> list[tuple[Tensor, Tensor]]:
-    """The features and the last map of each trip, whose normalised images follow each other in `images`."""
-    groups = [group for trip in trips for group in trip.groups]
-    with norm.grouped(groups), _hooked(backbone, trips, hooks):
-        maps = replays.feature_map(images, groups) if replays else backbone.feature_map(images)
-        features = shaped(backbone, backbone.pool(maps), (len(images), backbone.feature_dim))
-    sizes = [len(trip.view.pixels) for trip in trips]
-    return list(zip(features.float().split(sizes), maps.split(sizes)))
+    side_outputs: dict[str, Tensor] = field(default_factory=dict)
 
 
 @contextmanager
-def _hooked(backbone: Backbone, trips: Sequence[Trip], hooks: Sequence[StageHook]) -> Iterator[None]:
-    def apply(hook: StageHook, stage: int, module: nn.Module, inputs: Any, output: Tensor) -> Tensor:
-        axis = backbone.channel_axis(output)
-        pieces = output.movedim(axis, 1).split([len(trip.view.pixels) for trip in trips])
-        changed = [hook(piece, stage, trip.view.domains) for piece, trip in zip(pieces, trips)]
-        if all(after is before for after, before in zip(changed, pieces)):
-            return output
-        return torch.cat(changed).movedim(1, axis)
+def after_stages(
+    backbone: Backbone,
+    requests: Sequence[ForwardRequest],
+    inserts: Iterable[Any],
+    hooks: Sequence[StageHook] = (),
+) -> Iterator[None]:
+    """Inside the block, each view passes the inserts and then the hooks on its own."""
 
-    with ExitStack() as handles:
+    def change(features: Tensor, stage: int, request: ForwardRequest) -> Tensor:
+        for insert in by_stage[stage]:
+            changed, side_outputs = insert(features.float(), stage, request.view.name)
+            features = check_shape(insert, changed, features.shape).to(features.dtype)
+            request.side_outputs.update(side_outputs)
         for hook in hooks:
-            for stage, name in enumerate(backbone.stages, 1):
+            features = hook(features, stage, request.view.domains)
+        return features
+
+    def apply(stage: int, module: nn.Module, inputs: Any, output: Tensor) -> Tensor:
+        axis = backbone.channel_axis(output)
+        whole = output.movedim(axis, 1)
+        pieces = whole.split([len(request.view) for request in requests]) if requests[1:] else (whole,)
+        changed = [change(piece, stage, request) for piece, request in zip(pieces, requests)]
+        is_untouched = all(after is before for after, before in zip(changed, pieces))
+        return output if is_untouched else torch.cat(changed).movedim(1, axis)
+
+    numbers = range(1, len(backbone.stages) + 1)
+    by_stage: dict[int, list[Insert]] = {
+        stage: [each for each in inserts if stage in each.stages] for stage in numbers
+    }
+    with ExitStack() as handles:
+        for stage, name in zip(numbers, backbone.stages):
+            if hooks or by_stage[stage]:
                 handles.enter_context(
-                    backbone.get_submodule(name).register_forward_hook(partial(apply, hook, stage))
+                    backbone.get_submodule(name).register_forward_hook(partial(apply, stage))
                 )
         yield

@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from dassl_ssdg.errors import InputError
+from dassl_ssdg.core.errors import InputError
 
 WRAPPERS = re.compile(r"(?<![^.])(module|_orig_mod)\.")  # of DataParallel and torch.compile
 TASK_LAYER = re.compile(r"(?<=\.)tasks\.(\d+)\.")

@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor, nn
 
+from dassl_ssdg.core.options import Fraction, NonNegative
+from dassl_ssdg.core.part import SharedState, fitted_decay
+from dassl_ssdg.core.registry import PSEUDO_LABELER_REGISTRY
 from dassl_ssdg.modeling.outputs import Prediction
-from dassl_ssdg.options import Fraction, NonNegative
-from dassl_ssdg.part import SharedState, fitted_decay
 from dassl_ssdg.pseudo_labeling.labelers import PseudoLabeler
-from dassl_ssdg.registry import PSEUDO_LABELER_REGISTRY
 
 
 class ClassBias(nn.Module):

@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
-from dassl_ssdg.options import Fraction, Positive
-from dassl_ssdg.part import Part, SharedState
+from dassl_ssdg.core.options import Fraction, Positive
+from dassl_ssdg.core.part import Part, SharedState
+from dassl_ssdg.core.registry import FILTER_REGISTRY
 from dassl_ssdg.pseudo_labeling.candidates import Candidates
 from dassl_ssdg.pseudo_labeling.prototypes import Prototypes
-from dassl_ssdg.registry import FILTER_REGISTRY
 
 
 @FILTER_REGISTRY.require

@@ -5,12 +5,13 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from dassl_ssdg.core.capabilities import LOCAL_TASKS, PSEUDO_LABELS
+from dassl_ssdg.core.part import Part
+from dassl_ssdg.core.registry import PSEUDO_LABELER_REGISTRY
 from dassl_ssdg.modeling.fusion import most_confident
 from dassl_ssdg.modeling.network import Network
 from dassl_ssdg.modeling.outputs import Prediction
-from dassl_ssdg.modeling.tasks import View
-from dassl_ssdg.part import Part
-from dassl_ssdg.registry import PSEUDO_LABELER_REGISTRY
+from dassl_ssdg.modeling.views import AnyView
 
 
 @PSEUDO_LABELER_REGISTRY.require
@@ -20,12 +21,11 @@ class PseudoLabeler(Part):
     Attributes:
         view: the view that it reads.
         styled: whether that view holds each image once for each stylised domain, one candidate each.
-        needs_local_tasks: whether it has no meaning unless the norm or the head is split by task.
     """
 
     view = "weak"
     styled = False
-    needs_local_tasks = False
+    gives = (PSEUDO_LABELS,)
 
     def __init_subclass__(cls) -> None:
         if "forward" in vars(cls) and "needs_backbone" not in vars(cls):
@@ -35,7 +35,7 @@ class PseudoLabeler(Part):
         """A distribution over the classes for each row of the view."""
         return prediction.logits.softmax(1)
 
-    def forward(self, network: Network, view: View) -> tuple[Tensor, Tensor]:
+    def forward(self, network: Network, view: AnyView) -> tuple[Tensor, Tensor]:
         """The distribution and the features of each row of the view."""
         prediction = network.predict([view], "pseudo_label")[0]
         return self.guess(prediction), prediction.features.overall
@@ -50,14 +50,14 @@ class WeakView(PseudoLabeler):
 class LocalGlobal(PseudoLabeler):
     """Joins the predictions of an image's own task and of the global task (MultiMatch, Eq. 6)."""
 
-    needs_local_tasks = True
+    needs = (LOCAL_TASKS,)
 
     def __init__(self, fusion: Literal["local", "max", "avg"] = "max") -> None:
         super().__init__()
         self.fusion = fusion
 
     def guess(self, prediction: Prediction) -> Tensor:
-        pair = torch.stack([prediction.own, prediction.logits]).softmax(2)
+        pair = torch.stack([prediction.local, prediction.logits]).softmax(2)
         if self.fusion == "max":
             return most_confident(pair)
         return pair[0] if self.fusion == "local" else pair.mean(0)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from dassl_ssdg.part import LabeledSet, Part, SharedState
+from dassl_ssdg.core.part import LabeledSet, Part, SharedState
 
 
 class Prototypes(Part):

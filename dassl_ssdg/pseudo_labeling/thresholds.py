@@ -4,11 +4,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from dassl_ssdg.options import Fraction, Positive
-from dassl_ssdg.part import beside, fitted_decay
+from dassl_ssdg.core.options import Fraction, Positive
+from dassl_ssdg.core.part import fitted_decay, to_device_of
+from dassl_ssdg.core.registry import FILTER_REGISTRY
 from dassl_ssdg.pseudo_labeling.candidates import Candidates
 from dassl_ssdg.pseudo_labeling.filters import Filter
-from dassl_ssdg.registry import FILTER_REGISTRY
 
 
 @FILTER_REGISTRY.register("curriculum")
@@ -31,7 +31,7 @@ class CurriculumFilter(Filter):
         kept = confidence >= self.threshold * (learned / (2 - learned))[classes]
         if self.training:
             confidence, classes = candidates.probabilities.mean(0).max(1)
-            index = beside(candidates.index.clamp(max=len(pool)), pool)
+            index = to_device_of(candidates.index.clamp(max=len(pool)), pool)
             self.records[index] = classes.where(confidence >= self.threshold, self.records[index])
         return kept.float()
 

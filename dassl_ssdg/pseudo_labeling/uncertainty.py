@@ -5,12 +5,12 @@ from typing import Annotated
 import torch
 from torch import Tensor
 
+from dassl_ssdg.core.options import Bounds, Fraction
+from dassl_ssdg.core.part import to_device_of
+from dassl_ssdg.core.registry import FILTER_REGISTRY
 from dassl_ssdg.modeling.network import Network
-from dassl_ssdg.options import Bounds, Fraction
-from dassl_ssdg.part import beside
 from dassl_ssdg.pseudo_labeling.candidates import Candidates
 from dassl_ssdg.pseudo_labeling.filters import Filter
-from dassl_ssdg.registry import FILTER_REGISTRY
 
 
 @FILTER_REGISTRY.register("uncertainty")
@@ -30,7 +30,7 @@ class UncertaintyFilter(Filter):
 
     def forward(self, candidates: Candidates) -> Tensor:
         features, classes = candidates.features.flatten(0, 1), candidates.probabilities.argmax(2)
-        masks = beside(self.uniform(self.passes, *features.shape) >= self.dropout, features)
+        masks = to_device_of(self.uniform(self.passes, *features.shape) >= self.dropout, features)
         logits = torch.stack([self.classify(features * mask / (1 - self.dropout)) for mask in masks])
         variance = logits.var(0, correction=0).gather(1, classes.view(-1, 1)).view_as(classes)
         return (1 - variance.tanh() >= self.certainty).float()

@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from dassl_ssdg.config import flat_values, schema
+from dassl_ssdg.core.errors import some_of
+from dassl_ssdg.core.seeding import changed_names
 from dassl_ssdg.engine.folder import RunFolder
-from dassl_ssdg.errors import some_of
-from dassl_ssdg.seeding import changed_names
+from dassl_ssdg.reports.layout import Layout, editing, layout_file, load_layouts, save_layout
+from dassl_ssdg.reports.runs import Run
 from dassl_ssdg.studies.plan import Plan, Trial
-from dassl_ssdg.studies.report.layout import Layout, editing, layout_file, load_layouts, save_layout
-from dassl_ssdg.studies.report.runs import Run
 
 
 def change_notes(plan: Plan) -> list[str]:

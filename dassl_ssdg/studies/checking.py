@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from tabulate import tabulate
 from tqdm import tqdm
 
-from dassl_ssdg.engine.hardware import isolated
 from dassl_ssdg.engine.loop import Loop
 from dassl_ssdg.engine.run import prepare
 from dassl_ssdg.engine.run_data import RunData
 from dassl_ssdg.engine.soundness import check_soundness
+from dassl_ssdg.reports.notes import merged_notes
+from dassl_ssdg.runtime.device import isolated
 from dassl_ssdg.studies.changes import change_notes
-from dassl_ssdg.studies.plan import Plan, Trial, blaming
-from dassl_ssdg.studies.report.notes import merged_notes
+from dassl_ssdg.studies.plan import Plan, Trial, row_context
 
 TIMED_STEPS = 2
 
@@ -36,7 +36,7 @@ def check_plan(plan: Plan, timed: bool = False) -> Checked:
         is_known = row in built and split in splits and (not timed or (*row, cell.target) in checked.steps)
         if is_known or (trial.finished and _has_its_fusion(trial, plan)):
             continue
-        with blaming(cell.row):
+        with row_context(cell.row):
             data = RunData(trial.asked, trial.source)
             if split not in splits:
                 checked.notes |= dict.fromkeys(check_soundness(data).notes)
@@ -84,7 +84,7 @@ def _has_its_fusion(trial: Trial, plan: Plan) -> bool:
 
 
 def _time_steps(loop: Loop) -> float:
-    loop.journal.settle([loop.step()])
+    loop.train_state.settle([loop.step()])
     started = time.perf_counter()
-    loop.journal.settle([loop.step() for _ in range(TIMED_STEPS)])
+    loop.train_state.settle([loop.step() for _ in range(TIMED_STEPS)])
     return (time.perf_counter() - started) / TIMED_STEPS

@@ -11,10 +11,10 @@ from typing import Any
 
 from filelock import FileLock
 
-from dassl_ssdg.allocator import keep_freed_memory
-from dassl_ssdg.errors import InputError, StoppedError
-from dassl_ssdg.files import write_text
-from dassl_ssdg.formats import FAILURE_FILE
+from dassl_ssdg.core.errors import InputError, StoppedError
+from dassl_ssdg.core.files import write_text
+from dassl_ssdg.core.formats import FAILURE_FILE
+from dassl_ssdg.runtime.allocator import keep_freed_memory
 from dassl_ssdg.studies.cluster_options import with_defaults
 from dassl_ssdg.studies.job import Job
 from dassl_ssdg.studies.local import Announce

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dassl_ssdg.config.layers import parse_yaml
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.options import read_value
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.options import read_value
 
 DEFAULTS = {"timeout_min": 720, "cpus_per_task": 4, "gpus_per_node": 1, "name": "dassl_ssdg"}
 LISTS = ("setup", "teardown", "srun_args")

@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from dassl_ssdg import builtin  # noqa: F401 (a worker starts with empty registries)
 from dassl_ssdg.config import restore_config
+from dassl_ssdg.core.errors import InputError, StoppedError, file_errors
+from dassl_ssdg.core.files import write_text
+from dassl_ssdg.core.formats import FAILURE_FILE
+from dassl_ssdg.core.plugins import load_plugins
+from dassl_ssdg.engine import builtin  # noqa: F401 (a worker starts with empty registries)
 from dassl_ssdg.engine.folder import FolderBusyError, RunFolder
-from dassl_ssdg.engine.hardware import isolated
 from dassl_ssdg.engine.identity import identify
 from dassl_ssdg.engine.run import finish, prepare
 from dassl_ssdg.engine.run_data import RunData
-from dassl_ssdg.errors import InputError, StoppedError, file_errors
-from dassl_ssdg.files import write_text
-from dassl_ssdg.formats import FAILURE_FILE
-from dassl_ssdg.plugins import load_plugins
-from dassl_ssdg.studies.report.runs import Shelf, scoring_name
+from dassl_ssdg.reports.runs import ResultStore, scoring_name
+from dassl_ssdg.runtime.device import isolated
 
 Outcome = Literal["finished", "failed", "busy"]
 
@@ -48,7 +48,7 @@ class Job:
         return "finished"
 
     def _run(self, data: RunData) -> None:
-        run, results = RunFolder(self.folder, self.folder.parents[1] / "backbones"), Shelf(self.folder)
+        run, results = RunFolder(self.folder, self.folder.parents[1] / "backbones"), ResultStore(self.folder)
         with file_errors(), isolated(data.device), run.locked():
             identity = identify(data)
             if identity.folder_name() != self.folder.name:
@@ -64,7 +64,7 @@ class Job:
 
     def outcome(self) -> Outcome | None:
         """What its folder shows, once another process has worked on it; None if that was cut short."""
-        results = Shelf(self.folder)
+        results = ResultStore(self.folder)
         if RunFolder(self.folder).is_trained and all(results.get(".", scoring) for scoring in self.configs):
             return "finished"
         return "failed" if (self.folder / FAILURE_FILE).exists() else None

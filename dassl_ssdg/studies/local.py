@@ -10,9 +10,9 @@ from concurrent.futures.process import BrokenProcessPool
 
 import torch
 
-from dassl_ssdg.allocator import keep_freed_memory
-from dassl_ssdg.engine.signals import deferred_signals
-from dassl_ssdg.errors import StoppedError
+from dassl_ssdg.core.errors import StoppedError
+from dassl_ssdg.runtime.allocator import keep_freed_memory
+from dassl_ssdg.runtime.signals import deferred_signals
 from dassl_ssdg.studies.job import Job, Outcome
 
 Announce = Callable[[Job, Outcome], None]

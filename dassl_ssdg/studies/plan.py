@@ -12,19 +12,19 @@ from pathlib import Path
 from dassl_ssdg.config import Config, changed, flat_values, load_config
 from dassl_ssdg.config.layers import flatten
 from dassl_ssdg.config.loading import recipe_config
+from dassl_ssdg.config.needs import selects_by_validation
+from dassl_ssdg.core.errors import InputError, suggest
+from dassl_ssdg.core.options import match
+from dassl_ssdg.core.registry import DATASET_REGISTRY
 from dassl_ssdg.data.records import Dataset
 from dassl_ssdg.data.source import DataSource
 from dassl_ssdg.data.splits import choose_domains
 from dassl_ssdg.engine.folder import RunFolder
 from dassl_ssdg.engine.identity import Identity, identify
 from dassl_ssdg.engine.run_data import RunData, open_source
-from dassl_ssdg.engine.selection import selects_by_validation
-from dassl_ssdg.errors import InputError, suggest
-from dassl_ssdg.options import match
-from dassl_ssdg.registry import DATASET_REGISTRY
-from dassl_ssdg.studies.parts import find_parts
-from dassl_ssdg.studies.report.layout import AVERAGE, Cell, Layout, Line, file_name, target_label
-from dassl_ssdg.studies.report.runs import SHIFTS, Shelf, check_metric, scoring_name
+from dassl_ssdg.reports.layout import AVERAGE, Cell, Layout, RowHeading, file_name, target_label
+from dassl_ssdg.reports.parts import find_parts
+from dassl_ssdg.reports.runs import SHIFTS, ResultStore, check_metric, scoring_name
 from dassl_ssdg.studies.study import Row, Study, budget_settings, check_size, refuse_repeats
 
 STUDY_WIDE_KEYS = ("SEED", "OUTPUT_DIR", "DATASET.TARGET_DOMAINS")
@@ -47,7 +47,7 @@ class Trial:
 class Plan:
     layout: Layout
     trials: list[Trial]
-    results: Shelf
+    results: ResultStore
 
     @cached_property
     def runs(self) -> dict[str, list[Trial]]:
@@ -59,7 +59,7 @@ class Plan:
 
 
 @contextmanager
-def blaming(row: str) -> Iterator[None]:
+def row_context(row: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -93,9 +93,9 @@ def make_plan(study: Study, folder: Path) -> Plan:
     seeds, targets = study.seeds or [first.SEED], _targets(study, first, sources.of(first).dataset)
     check_size(len(configs) * len(seeds) * len(targets))
 
-    results, found = Shelf(folder), {}
+    results, found = ResultStore(folder), {}
     for target, seed, ((row, budget), cfg) in product(targets, seeds, configs.items()):  # a split at a time
-        with blaming(row):
+        with row_context(row):
             data = RunData(changed(cfg, {"SEED": seed, "DATASET.TARGET_DOMAINS": target}), sources.of(cfg))
             found[row, budget, tuple(target), seed] = _trial(
                 Cell(row, budget, target_label(target), seed, ""), data, results
@@ -104,14 +104,14 @@ def make_plan(study: Study, folder: Path) -> Plan:
     trials = [found[row, budget, target, seed] for (row, budget), target, seed in places]
 
     columns = list(map(target_label, targets))
-    lines = [_line(study, row, configs.get((row.name, budgets[0])), columns) for row in rows]
+    headings = [_heading(study, row, configs.get((row.name, budgets[0])), columns) for row in rows]
     names = [row.name for row in rows if row.trained]
     if study.reference and study.reference not in names:
         raise InputError(f"The reference '{study.reference}' is no row. {suggest(study.reference, names)}")
     layout = Layout(
         name=file_name(study.name, [study.title, list(found), list(study.metrics), first.DATASET.ROOT]),
         title=study.title,
-        lines=lines,
+        rows=headings,
         cells=[trial.cell for trial in trials],
         budgets=list(budgets),
         targets=columns,
@@ -126,7 +126,7 @@ def make_plan(study: Study, folder: Path) -> Plan:
     return Plan(layout, trials, results)
 
 
-def _trial(cell: Cell, data: RunData, results: Shelf) -> Trial:
+def _trial(cell: Cell, data: RunData, results: ResultStore) -> Trial:
     asked, shared = data.cfg, _shared_config(data.cfg)
     identity = identify(data if shared is asked else RunData(shared, data.source))
     fusion = "auto" if shared is asked else asked.TEST.FUSION
@@ -140,7 +140,7 @@ def _trial(cell: Cell, data: RunData, results: Shelf) -> Trial:
 
 def _config(study: Study, row: Row, budget: str) -> Config:
     overrides = [*study.sources.overrides, budget_settings(budget), *row.layers]
-    with blaming(row.name):
+    with row_context(row.name):
         for key in (key for layer in row.layers for key, _ in flatten(layer)):
             if key.upper() in STUDY_WIDE_KEYS:
                 raise InputError(f"{key} belongs to the whole study, so that its rows can be compared.")
@@ -173,7 +173,7 @@ def _shared_config(cfg: Config) -> Config:
     return cfg if steers or cfg.TEST.FUSION in (usual, "auto") else changed(cfg, {"TEST.FUSION": usual})
 
 
-def _line(study: Study, row: Row, cfg: Config | None, targets: list[str]) -> Line:
+def _heading(study: Study, row: Row, cfg: Config | None, targets: list[str]) -> RowHeading:
     places = (study.budgets or [""], study.metrics, [AVERAGE, *targets])
     published = []
     for path, number in row.published.items():
@@ -185,4 +185,4 @@ def _line(study: Study, row: Row, cfg: Config | None, targets: list[str]) -> Lin
         budget, metric, target = (str(each[0]) if each else names[0] for each, names in zip(found, places))
         published.append((budget, metric, target, number))
     parts = list(find_parts(flat_values(cfg))) if cfg else []
-    return Line(row.name, parts, published, row.series, row.value)
+    return RowHeading(row.name, parts, published, row.series, row.value)

@@ -8,9 +8,9 @@ from typing import Any
 from dassl_ssdg.config import ConfigSources, flat_values, load_config
 from dassl_ssdg.config.layers import flatten
 from dassl_ssdg.config.schema import BOOKKEEPING_KEYS, KEYS
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.options import read_value
-from dassl_ssdg.studies.parts import rows_without_each_part
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.options import read_value
+from dassl_ssdg.studies.dropping import rows_without_each_part
 from dassl_ssdg.studies.study import Row, Study
 from dassl_ssdg.studies.study_file import read_study
 
@@ -46,7 +46,7 @@ def choose(
 def drop_each_part(sources: ConfigSources) -> Study:
     values = flat_values(load_config(sources))
     title = _titled(f"{values['TRAINER.NAME']} without each part", sources)
-    return Study("drop-each-part", title, sources, rows_without_each_part(values))
+    return Study("drop-each-part", title, sources, rows_without_each_part(sources))
 
 
 def compare_trainers(sources: ConfigSources, trainers: Sequence[str]) -> Study:

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dassl_ssdg.config import dump_config
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.formats import FAILURE_FILE
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.formats import FAILURE_FILE
+from dassl_ssdg.reports import check_report_files, write_report
+from dassl_ssdg.reports.notes import merged_notes
+from dassl_ssdg.reports.runs import ResultStore
+from dassl_ssdg.reports.tables import Section, build_section
 from dassl_ssdg.studies.changes import change_notes, record_study
 from dassl_ssdg.studies.checking import check_plan
 from dassl_ssdg.studies.cluster import Cluster, make_executor, run_on_cluster
 from dassl_ssdg.studies.job import Job, Outcome
 from dassl_ssdg.studies.local import run_locally
 from dassl_ssdg.studies.plan import Trial, make_plan
-from dassl_ssdg.studies.report import check_report_files, write_report
-from dassl_ssdg.studies.report.notes import merged_notes
-from dassl_ssdg.studies.report.runs import Shelf
-from dassl_ssdg.studies.report.tables import Section, build_section
 from dassl_ssdg.studies.study import Study
 
 
@@ -25,7 +25,7 @@ class Conclusion:
     failed: list[Path]
 
 
-def conduct(
+def run_study(
     study: Study,
     folder: Path,
     jobs: int | None = None,
@@ -59,7 +59,7 @@ def conduct(
         run_on_cluster(executor, missing, announce)
     else:
         run_locally(missing, jobs or 1, announce)
-    results = Shelf(folder) if missing else plan.results
+    results = ResultStore(folder) if missing else plan.results
     write_report(folder, figures, results=results)
     section = build_section(plan.layout, results)
     return Conclusion(section, [path for path, outcome in outcomes.items() if outcome == "failed"])

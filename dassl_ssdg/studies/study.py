@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dassl_ssdg.config import ConfigSources
-from dassl_ssdg.errors import InputError
+from dassl_ssdg.core.errors import InputError
 
 MAX_RUNS = 10_000
 Settings = Mapping[str, Any]

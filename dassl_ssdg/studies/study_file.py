@@ -6,9 +6,9 @@ from typing import Any
 
 from dassl_ssdg.config import ConfigSources
 from dassl_ssdg.config.layers import find_config, flatten, read_yaml
-from dassl_ssdg.errors import InputError, suggest
-from dassl_ssdg.options import Natural, as_list, match, read_value
-from dassl_ssdg.plugins import beside_file
+from dassl_ssdg.core.errors import InputError, suggest
+from dassl_ssdg.core.options import Natural, as_list, match, read_value
+from dassl_ssdg.core.plugins import beside_file
 from dassl_ssdg.studies.study import Row, Study
 
 STUDY_KEYS: dict[str, Any] = {

@@ -1,7 +1,7 @@
 """Trainers. Every file in configs/trainers is one: a recipe for the composed trainer."""
 
 from dassl_ssdg.config.layers import BUNDLED
-from dassl_ssdg.registry import TRAINER_REGISTRY
+from dassl_ssdg.core.registry import TRAINER_REGISTRY
 from dassl_ssdg.trainers import adversarial
 from dassl_ssdg.trainers.composed import register_recipe
 

@@ -8,12 +8,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dassl_ssdg.augmenters.views import Views
+from dassl_ssdg.core.capabilities import SEVERAL_DOMAINS
+from dassl_ssdg.core.options import Count, Fraction, NonNegative, Positive
+from dassl_ssdg.core.part import to_device_of
+from dassl_ssdg.core.registry import TRAINER_REGISTRY
 from dassl_ssdg.data.batch import Batch
-from dassl_ssdg.errors import InputError
 from dassl_ssdg.modeling.network import Network
-from dassl_ssdg.options import Count, Fraction, NonNegative, Positive
-from dassl_ssdg.part import beside
-from dassl_ssdg.registry import TRAINER_REGISTRY
 from dassl_ssdg.trainers.base import Losses, Trainer
 from dassl_ssdg.trainers.perturber import Perturber
 
@@ -22,15 +22,10 @@ Criterion = Callable[[Tensor], Tensor]
 
 
 class AgainstDomains(Trainer):
+    needs = (*Trainer.needs, SEVERAL_DOMAINS)
+
     def __init__(self, network: Network, views: Views, make_network: NetworkMaker, num_domains: int) -> None:
         super().__init__(network, views)
-        if num_domains < 2:
-            raise InputError(f"{type(self).__name__} tells source domains apart, so it needs two or more.")
-        if network.frozen:
-            raise InputError(
-                f"{type(self).__name__} perturbs images along gradients that pass through the backbone, and "
-                "trains a second one. Set MODEL.BACKBONE.FROZEN off."
-            )
         self.domain_network = make_network(num_domains)
 
     def views_read(self) -> dict[str, bool]:
@@ -39,7 +34,7 @@ class AgainstDomains(Trainer):
     def criteria(self, batch: Batch) -> tuple[Tensor, Criterion, Criterion]:
         """The weak view's pixels, and the class loss and the domain loss of any change of them."""
         view, labels = self.labeled_view(batch)
-        domains = beside(view.domains, labels)
+        domains = to_device_of(view.domains, labels)
         return (
             view.pixels,
             lambda pixels: self.supervised_loss(replace(view, pixels=pixels), labels),

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import torch
 import torch.nn.functional as F
@@ -12,17 +12,18 @@ from torch import Tensor, nn
 from dassl_ssdg.augmenters.base import FeatureAugmenter
 from dassl_ssdg.augmenters.views import Views
 from dassl_ssdg.config.layers import read_layers
+from dassl_ssdg.core.capabilities import PSEUDO_LABELS
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.part import check_shape, to_device_of
+from dassl_ssdg.core.registry import TRAINER_REGISTRY, Entry
 from dassl_ssdg.data.batch import Batch, Sample
-from dassl_ssdg.errors import InputError
 from dassl_ssdg.losses.base import Evidence, Loss, Supervision
 from dassl_ssdg.modeling.network import Network
 from dassl_ssdg.modeling.outputs import Prediction
-from dassl_ssdg.modeling.tasks import View
-from dassl_ssdg.part import beside, shaped
+from dassl_ssdg.modeling.views import AnyView, interleaved
 from dassl_ssdg.pseudo_labeling.candidates import Candidates, PseudoLabels, reduce_candidates
 from dassl_ssdg.pseudo_labeling.filters import Filter
 from dassl_ssdg.pseudo_labeling.labelers import PseudoLabeler
-from dassl_ssdg.registry import TRAINER_REGISTRY, Entry
 from dassl_ssdg.trainers.base import Losses, Trainer
 
 
@@ -34,6 +35,13 @@ class ComposedTrainer(Trainer):
     sum grows with their number, which the norm and the head decide, so only `mean` gives fair rows.
     """
 
+    needs, needs_backbone = (), False
+
+    def __init_subclass__(cls) -> None:
+        """A subclass may do whatever any trainer class may, unless it says otherwise."""
+        for name in {"needs", "needs_backbone"} - vars(cls).keys():
+            setattr(cls, name, getattr(Trainer, name))
+
     def __init__(
         self,
         network: Network,
@@ -44,7 +52,7 @@ class ComposedTrainer(Trainer):
         feature_augmenters: Mapping[str, FeatureAugmenter],
         num_classes: int,
         pool_size: int,
-        relabel_labeled: bool = False,
+        relabel_labeled: Annotated[bool, PSEUDO_LABELS] = False,
         reduction: Literal["mean", "sum"] = "mean",
     ) -> None:
         super().__init__(network, views)
@@ -66,7 +74,6 @@ class ComposedTrainer(Trainer):
         self.style_unlabeled = (
             self.style_labeled and network.has_local_tasks and not network.head.reads_every_task
         )
-        self.needs_backbone = type(self) is not ComposedTrainer  # a subclass may read pixels
         self._check()
 
     def _check(self) -> None:
@@ -75,18 +82,6 @@ class ComposedTrainer(Trainer):
         for name, loss in self.terms.items():
             if not (loss.labeled_views or loss.unlabeled_views or self.pseudo_labeler):
                 raise InputError(f"The loss {name} needs pseudo-labels. Set TRAINER.PSEUDO_LABELER.NAME.")
-            if self.network.frozen and not loss.reaches_head:
-                raise InputError(
-                    f"The loss {name} acts on features alone, so it needs gradients in the backbone. "
-                    f"Set TRAINER.LOSSES.{name} off, or MODEL.BACKBONE.FROZEN off."
-                )
-        if self.pseudo_labeler and self.pseudo_labeler.needs_local_tasks and not self.network.has_local_tasks:
-            raise InputError(
-                "This pseudo-labeler joins local and global predictions, but there are no local tasks. Set "
-                "MODEL.NORM independent_bn, MODEL.HEAD multi_task or TRAINER.PSEUDO_LABELER weak_view."
-            )
-        for name in self.views_read():
-            self.views.check(name)
 
     @property
     def pool_views(self) -> list[str]:
@@ -100,7 +95,7 @@ class ComposedTrainer(Trainer):
 
     def forward(self, batch: Batch) -> Losses:
         @cache
-        def labeled(name: str, styled: bool) -> View:
+        def labeled(name: str, styled: bool) -> AnyView:
             return self.views(batch.labeled, name, styled)
 
         index, domains = batch.unlabeled.index, batch.unlabeled.domains
@@ -110,25 +105,29 @@ class ComposedTrainer(Trainer):
             index = torch.cat([batch.labeled.index + self.pool_size, index])[order]
 
         @cache
-        def unlabeled(name: str, styled: bool) -> View:
+        def unlabeled(name: str, styled: bool) -> AnyView:
             view = self.views(batch.unlabeled, name, styled)
-            return _interleave(labeled(name, styled), view, order, domains) if self.relabel_labeled else view
+            return interleaved(labeled(name, styled), view, order, domains) if self.relabel_labeled else view
 
         guesses = None
         if self.pseudo_labeler:
             guesses = self._guess(unlabeled(self.pseudo_labeler.view, self.pseudo_labeler.styled), index)
             of_the_pool = order.argsort()[-len(batch.unlabeled.index) :]
-            self.last_guesses = guesses.select(beside(of_the_pool, batch.labels))
+            self.last_guesses = guesses.select(to_device_of(of_the_pool, batch.labels))
 
         views = [labeled(name, self.style_labeled) for name in self.labeled_views]
         views += [unlabeled(name, self.style_unlabeled) for name in self.unlabeled_views]
         predictions = self.network.predict(views, "train", list(self.feature_augmenters.values()))
-        by_name = dict(zip(self.unlabeled_views, predictions[len(self.labeled_views) :]))
+        count = len(self.labeled_views)
+        by_name = dict(zip(self.unlabeled_views, predictions[count:]))
         evidence = Evidence(
-            {name: self._with_labels(each, batch) for name, each in zip(self.labeled_views, predictions)},
             {
-                name: _supervise(each, guesses, domains, index >= self.pool_size)
-                for name, each in by_name.items()
+                view.name: self._with_labels(view, each, batch)
+                for view, each in zip(views[:count], predictions)
+            },
+            {
+                view.name: _supervise(view, by_name[view.name], guesses, domains, index >= self.pool_size)
+                for view in views[count:]
                 if guesses
             },
             by_name,
@@ -136,15 +135,16 @@ class ComposedTrainer(Trainer):
             self.reduce,
         )
         return {
-            name: loss.current_weight * shaped(loss, loss(evidence), ()) for name, loss in self.terms.items()
+            name: loss.current_weight * check_shape(loss, loss(evidence), ())
+            for name, loss in self.terms.items()
         }
 
-    def _with_labels(self, prediction: Prediction, batch: Batch) -> Supervision:
+    def _with_labels(self, view: AnyView, prediction: Prediction, batch: Batch) -> Supervision:
         truth = PseudoLabels(
             F.one_hot(batch.labels, self.num_classes).float(), torch.ones_like(batch.labels).float()
         )
         return _supervise(
-            prediction, truth, batch.labeled.domains, torch.ones(len(batch.labels), dtype=torch.bool)
+            view, prediction, truth, batch.labeled.domains, torch.ones(len(batch.labels), dtype=torch.bool)
         )
 
     def guess(self, sample: Sample) -> PseudoLabels | None:
@@ -154,34 +154,27 @@ class ComposedTrainer(Trainer):
         )
 
     @torch.no_grad()
-    def _guess(self, view: View, index: Tensor) -> PseudoLabels:
+    def _guess(self, view: AnyView, index: Tensor) -> PseudoLabels:
         assert self.pseudo_labeler
         guesses, features = self.pseudo_labeler(self.network, view)
-        guesses = shaped(self.pseudo_labeler, guesses, (len(view.pixels), self.num_classes))
+        guesses = check_shape(self.pseudo_labeler, guesses, (len(view), self.num_classes))
         probabilities, features = (each.unflatten(0, (-1, len(index))) for each in (guesses, features))
         candidates = Candidates(probabilities, features, index)
         weights = torch.ones_like(probabilities[..., 0])
         for name, rule in self.filters.items():
-            kept = shaped(rule, rule(candidates), weights.shape)
+            kept = check_shape(rule, rule(candidates), weights.shape)
             self.log(f"kept/{name}", kept.mean())
             weights = weights * kept
         return reduce_candidates(probabilities, weights)
 
 
-def _interleave(labeled: View, unlabeled: View, order: Tensor, domains: Tensor) -> View:
-    """One view in which each domain's labelled images are followed by its unlabelled ones."""
-    styles = labeled.blocks[-1].style + 1
-    joined = torch.cat([view.pixels.unflatten(0, (styles, -1)) for view in (labeled, unlabeled)], 1)
-    return View.of(joined[:, beside(order, joined)].flatten(0, 1), domains, styles)
-
-
 def _supervise(
-    prediction: Prediction, targets: PseudoLabels, domains: Tensor, is_labeled: Tensor
+    view: AnyView, prediction: Prediction, targets: PseudoLabels, domains: Tensor, is_labeled: Tensor
 ) -> Supervision:
     styles = len(prediction.logits) // len(targets.soft)
     soft = targets.soft.repeat(styles, 1)
-    per_row = (each.repeat(styles) for each in (targets.weights, domains, is_labeled))
-    return Supervision(prediction, soft.argmax(1), soft, *per_row)
+    weights, domains, is_labeled = (each.repeat(styles) for each in (targets.weights, domains, is_labeled))
+    return Supervision(prediction, soft.argmax(1), soft, weights, domains, is_labeled, view)
 
 
 def register_recipe(path: Path | str) -> None:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from dassl_ssdg.part import Part
+from dassl_ssdg.core.part import Part
 
 BLOCKS = 3
 

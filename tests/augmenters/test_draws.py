@@ -5,8 +5,8 @@ from dassl_ssdg.augmenters.base import draw_partners
 from dassl_ssdg.augmenters.mixstyle import MixStyle, mix_statistics
 from dassl_ssdg.augmenters.restyle import Restyle
 from dassl_ssdg.augmenters.style.fourier import FourierMixing
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.registry import AUGMENTER_REGISTRY
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.registry import AUGMENTER_REGISTRY
 
 
 @pytest.mark.parametrize("entry", list(AUGMENTER_REGISTRY), ids=lambda entry: entry.name)
@@ -26,10 +26,10 @@ def test_partners_are_all_the_images_of_other_domains(seed):
     random = torch.Generator().manual_seed(seed)
     domains = torch.randint(1 + seed % 3, (7,), generator=random)
     partners = torch.stack([draw_partners(domains, random) for _ in range(200)])
-    homes = domains if len(domains.unique()) > 1 else torch.arange(7)
+    task_slices = domains if len(domains.unique()) > 1 else torch.arange(7)
     for image in range(7):
         assert set(partners[:, image].tolist()) == {
-            other for other in range(7) if homes[other] != homes[image]
+            other for other in range(7) if task_slices[other] != task_slices[image]
         }
 
 

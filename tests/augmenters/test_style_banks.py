@@ -9,7 +9,7 @@ from safetensors import safe_open
 from dassl_ssdg.augmenters.style import BUNDLED_BANKS, banks, load_bank
 from dassl_ssdg.augmenters.style.compact import WEIGHTS_FILE, CompactAdaIN
 from dassl_ssdg.augmenters.style.fourier import FourierMixing
-from dassl_ssdg.errors import InputError
+from dassl_ssdg.core.errors import InputError
 
 SIZE = (24, 32)
 ENGINES = [CompactAdaIN, FourierMixing]

@@ -13,7 +13,7 @@ from dassl_ssdg.augmenters.style import compact, vgg
 from dassl_ssdg.augmenters.style.compact import CompactAdaIN
 from dassl_ssdg.augmenters.style.fourier import FourierMixing
 from dassl_ssdg.augmenters.style.vgg import VggAdaIN
-from dassl_ssdg.errors import InputError
+from dassl_ssdg.core.errors import InputError
 
 ENCODER_PLAN = [64, 64, "pool", 128, 128, "pool", *[256] * 4, "pool", *[512] * 4, "pool", *[512] * 4]
 DECODER_PLAN = [256, "up", 256, 256, 256, 128, "up", 128, 64, "up", 64, 3]

@@ -4,8 +4,8 @@ import pytest
 
 from dassl_ssdg.api import make_config
 from dassl_ssdg.config import differences, dump_config, restore_config, switched_on
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.registry import TRAINER_REGISTRY
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.registry import TRAINER_REGISTRY
 
 
 def config(settings=None, trainer="FixMatch", **more):
@@ -87,7 +87,7 @@ def test_a_file_as_windows_saves_it_with_a_repeated_section(tmp_path):
         ("_BASE_: nowhere.yaml", "no config file"),
         ("SEED: [1", "not valid YAML"),
         ("TRAINER: {NAME: MultiMatch}", "under the other's name"),
-        ("_FORMAT_: 2", "later version"),
+        ("_FORMAT_: 3", "later version"),
         (
             "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)),
             "too many",

@@ -10,11 +10,11 @@ from PIL import Image
 from toy import contents, write_image
 
 from dassl_ssdg import load_run
+from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.data import store
 from dassl_ssdg.data.catalog import Catalog
 from dassl_ssdg.data.images import Geometry, decode_image, least_bit_depth, load_image
 from dassl_ssdg.data.listing import list_images
-from dassl_ssdg.errors import InputError
 
 GEOMETRY = Geometry(16, 16, "squash")
 

@@ -5,12 +5,12 @@ from PIL import Image
 from toy import write_image
 
 from dassl_ssdg.cli import main
+from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.data import images
 from dassl_ssdg.data.readers.folder import read_folder
 from dassl_ssdg.data.readers.manifest import read_manifest
 from dassl_ssdg.data.records import NO_LABEL
 from dassl_ssdg.data.splits import SplitInputs, make_split
-from dassl_ssdg.errors import InputError
 
 CLEAN = "path,label,domain,group\na/1.png,NV,north,p1\na/2.png,001,north,p2\n"
 CLEAN += "b/3.png,,south,p3\nb/4.png,2.0,south,\n"

@@ -2,10 +2,10 @@ from collections import Counter
 
 import pytest
 
+from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.data.readers.demo import read_demo
 from dassl_ssdg.data.readers.isic import read_isic
 from dassl_ssdg.data.readers.pacs import read_pacs
-from dassl_ssdg.errors import InputError
 
 HEADER = "image,MEL,NV,BCC,AK,BKL,DF,VASC,SCC,UNK\n"
 ISIC = {

@@ -3,9 +3,9 @@ import random
 import pytest
 import torch
 
+from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.data.records import Record
 from dassl_ssdg.data.sampler import DomainSampler, ImageSet
-from dassl_ssdg.errors import InputError
 
 
 def random_domains(seed):

@@ -7,10 +7,10 @@ import pytest
 from toy import write_image
 
 from dassl_ssdg import make_config
+from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.data.readers.grouping import join_groups
 from dassl_ssdg.data.readers.manifest import read_manifest
 from dassl_ssdg.engine.run_data import RunData
-from dassl_ssdg.errors import InputError
 
 
 def read(folder, text, encoding="utf-8", **options):

@@ -4,11 +4,11 @@ from collections import Counter
 
 import pytest
 
+from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.data.drawing import Budget
 from dassl_ssdg.data.readers.pacs import read_pacs
 from dassl_ssdg.data.records import Dataset, Record
 from dassl_ssdg.data.splits import SplitInputs, make_split
-from dassl_ssdg.errors import InputError
 
 
 def random_dataset(seed):

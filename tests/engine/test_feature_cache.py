@@ -13,16 +13,16 @@ from toy import same, trained, write_image
 
 from dassl_ssdg import api
 from dassl_ssdg.cli import main
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.registry import LOSS_REGISTRY, TRAINER_REGISTRY
 from dassl_ssdg.data.cache import CACHE_VARIABLE
-from dassl_ssdg.engine import feature_cache
 from dassl_ssdg.engine.run import prepare
 from dassl_ssdg.engine.run_data import RunData
-from dassl_ssdg.errors import InputError
+from dassl_ssdg.feature_cache import cache as feature_cache
 from dassl_ssdg.modeling.backbones import SmallCNN
-from dassl_ssdg.registry import LOSS_REGISTRY, TRAINER_REGISTRY
 
 PLAIN_VIEWS = {"TRAINER.VIEWS": {"weak": [], "strong": [], "style": []}}
-NEED_GRADIENTS = ["CrossGrad", "DDAIG", "FBC-SA"]
+NEED_GRADIENTS = ["FBC-SA"]
 FEATURE_LOSSES = ["prototype_conformity", "semantic_alignment", "supervised_contrastive"]
 HEAD_LOSSES_ONLY = {"TRAINER.LOSSES": dict.fromkeys(FEATURE_LOSSES, False)}
 RECIPES = [entry.name for entry in TRAINER_REGISTRY if entry.name not in NEED_GRADIENTS]
@@ -60,7 +60,7 @@ def filled(loop):
 
 
 def everything(loop):
-    return torch.cat([each.take(torch.arange(len(each))) for each in loop.cached_views.needed()])
+    return torch.cat([each.take(torch.arange(len(each.images))) for each in loop.cached_views.needed()])
 
 
 @pytest.mark.parametrize("trainer", RECIPES)
@@ -91,7 +91,7 @@ def test_a_cached_view_holds_the_features_of_its_own_image_in_each_draw(toy, fro
     found = []
     for step in range(2):
         loop.seed(step)
-        features = loop.trainer.views(sample, "weak").pixels
+        features = loop.trainer.views(sample, "weak").features
         gaps, flipped = (torch.stack(both) - features).abs().amax(2).min(0)
         assert gaps.max() < 1e-5 and 0.25 < flipped.float().mean() < 0.75
         found.append(flipped)
@@ -254,7 +254,7 @@ def test_the_bundled_config_lies_over_any_recipe_and_leaves_little_uncached(toy,
     )
     loop = prepare(RunData(cfg))
     assert all(value.isfinite() for value in loop.step().values())
-    assert bool(loop.cached_views.notes) == (trainer == "RSC")
+    assert bool(loop.cached_views.notes) == (trainer in ("RSC", "CrossGrad", "DDAIG", "MASF"))
 
 
 @pytest.mark.parametrize("moment", [1, 3, 20])

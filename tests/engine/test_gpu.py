@@ -5,8 +5,8 @@ import torch
 from toy import needs_gpu, same, trained, weights
 
 from dassl_ssdg import api
-from dassl_ssdg.engine.hardware import isolated
-from dassl_ssdg.registry import TRAINER_REGISTRY
+from dassl_ssdg.core.registry import TRAINER_REGISTRY
+from dassl_ssdg.runtime.device import isolated
 
 pytestmark = needs_gpu
 TRAINERS = [entry.name for entry in TRAINER_REGISTRY]
@@ -46,7 +46,7 @@ def test_replayed_passes_change_no_weight(toy, trainer, precision):
     settings = GPU | RESNET | {"TRAIN.PRECISION": precision}
     replayed, plain = (toy.loop(trainer, settings | {"TRAIN.CUDA_GRAPHS": each}) for each in (True, False))
     assert same(trained(replayed, 6), trained(plain, 6))
-    assert replayed.network.replays.recordings and plain.network.replays is None
+    assert replayed.network.executor.graphs.recordings and plain.network.executor.graphs is None
 
 
 def test_two_passes_of_one_kind_before_a_backward_pass_keep_their_own_activations(toy):

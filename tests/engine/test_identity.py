@@ -10,12 +10,12 @@ from toy import same, weights, write_image
 
 from dassl_ssdg import api
 from dassl_ssdg.cli import main
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.user_code import code_digest
 from dassl_ssdg.engine.identity import identify
 from dassl_ssdg.engine.loop import Loop
 from dassl_ssdg.engine.run_data import RunData
-from dassl_ssdg.errors import InputError
 from dassl_ssdg.modeling.backbones import SmallCNN
-from dassl_ssdg.user_code import code_digest
 
 PLUGIN = """
 from dassl_ssdg.extend import FILTER_REGISTRY, Filter

@@ -10,8 +10,8 @@ from filelock import FileLock
 from toy import same, weights
 
 from dassl_ssdg.cli import main
+from dassl_ssdg.core.errors import InputError, StoppedError
 from dassl_ssdg.engine.loop import Loop
-from dassl_ssdg.errors import InputError, StoppedError
 
 STATEFUL = {
     "TRAIN.MAX_STEPS": 200,
@@ -41,7 +41,7 @@ def test_a_signal_saves_first_and_resuming_is_exact(toy, tmp_path, monkeypatch, 
     step = Loop.step
 
     def interrupted_step(loop):
-        if loop.journal.step in (1, 4, 12, whole["steps"] - 1):
+        if loop.train_state.step in (1, 4, 12, whole["steps"] - 1):
             os.kill(os.getpid(), number)
         return step(loop)
 

@@ -8,10 +8,10 @@ import torch
 from toy import STEPS_PER_EPOCH, contents, same, weights, write_image
 
 from dassl_ssdg import api
+from dassl_ssdg.core.errors import DivergedError, InputError
 from dassl_ssdg.data import source
 from dassl_ssdg.engine.optimizer import rate_factor
-from dassl_ssdg.engine.weights import blend_into, snapshot
-from dassl_ssdg.errors import DivergedError, InputError
+from dassl_ssdg.modeling.moving_average import MovingAverage
 
 KEEP_SOME = {"TRAINER.FILTERS.confidence.THRESHOLD": 0.17}
 BEST = {"TEST.FINAL_MODEL": "best_val", "TRAIN.MAX_STEPS": 3 * STEPS_PER_EPOCH}
@@ -127,10 +127,12 @@ def test_one_length_drives_every_rate(toy):
     assert [rate_factor(cfg, step, 5, 4) for step in range(3)] == pytest.approx([0.5, 0.8536, 0.5], abs=1e-4)
 
 
-def test_the_moving_average_starts_as_a_plain_mean():
-    layer = torch.nn.Linear(1, 1)
-    average = snapshot(layer)
-    for step, (value, expected) in enumerate([(2, 2), (4, 3), (13, 7)]):
-        layer.weight.data.fill_(value)
-        blend_into(average, layer, 0.6, step)
-        assert average["weight"].item() == pytest.approx(expected)
+def test_the_moving_average_starts_as_a_plain_mean(toy):
+    network = toy.loop().network
+    average = MovingAverage(network, 0.6, with_buffers=True)
+    for value, expected in [(2, 2), (4, 3), (13, 7)]:
+        for each in (network.head.linear.bias, network.backbone.model[0][1].tasks[0].running_mean):
+            each.data.fill_(value)
+        average.after_step()
+        assert average.network.head.linear.bias[0].item() == pytest.approx(expected)
+        assert average.network.backbone.model[0][1].tasks[0].running_mean[0].item() == pytest.approx(expected)

@@ -8,7 +8,7 @@ import pytest
 from toy import write_image
 
 from dassl_ssdg.cli import main
-from dassl_ssdg.errors import InputError
+from dassl_ssdg.core.errors import InputError
 
 BEST = {"TEST.FINAL_MODEL": "best_val"}
 

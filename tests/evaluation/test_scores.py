@@ -6,11 +6,11 @@ import pytest
 import torch
 from sklearn import metrics
 
+from dassl_ssdg.core.files import write_csv
 from dassl_ssdg.data.records import NO_LABEL
 from dassl_ssdg.evaluation.metrics import full_scores
 from dassl_ssdg.evaluation.pseudo_labels import PseudoLabelTally
 from dassl_ssdg.evaluation.shifts import odd_backgrounds, shifted_batches
-from dassl_ssdg.files import write_csv
 from dassl_ssdg.modeling.fusion import task_shares
 from dassl_ssdg.pseudo_labeling.candidates import PseudoLabels
 
@@ -106,7 +106,10 @@ def test_the_tasks_shares_rebuild_the_fusion_and_reach_the_result(toy, trainer, 
     loop = toy.loop(trainer, {"TEST.FUSION": fusion})
     loop.step()
     ((prediction, fused),) = loop.evaluator.predict([loop.data.test.images.take(torch.arange(35))])
-    logits, shares = torch.cat([prediction.each, prediction.logits[None]]), task_shares(prediction, fusion)
+    logits, shares = (
+        torch.cat([prediction.per_task, prediction.logits[None]]),
+        task_shares(prediction, fusion),
+    )
     if fusion != "avg_logits":
         np.testing.assert_allclose((shares[..., None] * logits.softmax(2)).sum(0), fused[fusion], atol=1e-6)
     elif trainer == "MultiMatch":

@@ -10,9 +10,9 @@ from toy import write_image
 
 from dassl_ssdg import load_run
 from dassl_ssdg.cli import main
+from dassl_ssdg.core.registry import HEAD_REGISTRY, NORM_REGISTRY
 from dassl_ssdg.data.images import Geometry, load_image
 from dassl_ssdg.inference.deployed import folded
-from dassl_ssdg.registry import HEAD_REGISTRY, NORM_REGISTRY
 
 
 def read(path):

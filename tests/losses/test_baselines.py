@@ -48,10 +48,10 @@ def test_adaptive_margin(toy):
     terms = [
         -row.log_softmax(0)[label] * kept for row, label, kept in zip(shifted, seen.classes, seen.weights)
     ]
-    assert value > 0 and value == near(sum(terms) / 4)
+    assert value > 0 and value == near(sum(terms) / 21)
 
 
-@pytest.mark.parametrize("kept", [[1, 0, 1] * 4, [0] * 12])
+@pytest.mark.parametrize("kept", [[1, 0, 1] * 7, [0] * 21])
 def test_fairness(toy, kept):
     loss, evidence, _ = observe(toy, "FreeMatch", "fairness", {"TRAINER.LOSSES.fairness.DECAY": 0})
     seen = evidence.pseudo_labeled["strong"]
@@ -89,7 +89,7 @@ def test_fbc_sa(toy, name):
             conformity = -(own.log_softmax(0) + other.log_softmax(0))[seen.classes[row]]
             alignment = 2 - ranked[0] - other[own.argmax()] + fmean(ranked[1:depth])
             total += seen.weights[row] * (conformity if name == "domain_conformity" else alignment) / 7
-    assert value > 0 and value == near(total)
+    assert value > 0 and value == near(total / 3)
 
 
 def test_upcsc(toy):

@@ -6,13 +6,13 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from dassl_ssdg.core.part import SharedState
 from dassl_ssdg.losses.classification import ConsistencyLoss
 from dassl_ssdg.losses.features import (
     PrototypeConformityLoss,
     SemanticAlignmentLoss,
     SupervisedContrastiveLoss,
 )
-from dassl_ssdg.part import SharedState
 
 CASES = {
     "mixed": ([0, 0, 1, 1, 1, 2], [1, 1, 1, 0, 1, 1]),

@@ -8,9 +8,9 @@ import torch
 import torchvision
 from toy import same, trained, weights
 
-from dassl_ssdg.errors import InputError
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.registry import BACKBONE_REGISTRY
 from dassl_ssdg.modeling.backbones import DinoV2Small, ResNet18, SmallCNN
-from dassl_ssdg.registry import BACKBONE_REGISTRY
 
 VIT = {"MODEL.BACKBONE": "test_vit", "MODEL.BACKBONE.PRETRAINED": False, "INPUT.SIZE": 32}
 

@@ -3,8 +3,8 @@ import copy
 import pytest
 import torch
 
-from dassl_ssdg.modeling.cpu_layers import Conv3x3, PointwiseLinear, StridedPointwiseConv, use_cpu_layers
 from dassl_ssdg.runtime import winograd
+from dassl_ssdg.runtime.cpu_layers import Conv3x3, PointwiseLinear, StridedPointwiseConv, use_cpu_layers
 
 CONVOLUTION, LINEAR = torch.nn.Conv2d(5, 7, 3, padding=1, bias=False), torch.nn.Linear(5, 7)
 

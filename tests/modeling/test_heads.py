@@ -8,7 +8,7 @@ from dassl_ssdg.modeling.attention_fusion import AttentionFusionHead
 from dassl_ssdg.modeling.fusion import fuse
 from dassl_ssdg.modeling.heads import GLOBAL, StochasticHead
 from dassl_ssdg.modeling.outputs import Features, Prediction
-from dassl_ssdg.modeling.tasks import Tasks
+from dassl_ssdg.modeling.views import Tasks
 
 
 def test_the_fusions_on_worked_numbers():
@@ -41,8 +41,12 @@ def test_the_stochastic_head_is_a_cosine_with_noise_only_in_training(purpose):
 @pytest.fixture
 def attended():
     head, rows = AttentionFusionHead(5, 3, Tasks("styles", "ab")), torch.randn(4, 5)
-    homes = [(0, slice(0, 2)), (1, slice(2, 4))]
-    return head, rows, head(Features(rows, [slice(0, 4)], homes, rows, rows.expand(2, -1, -1), None), "train")
+    task_slices = [(0, slice(0, 2)), (1, slice(2, 4))]
+    return (
+        head,
+        rows,
+        head(Features(rows, [slice(0, 4)], task_slices, rows, rows.expand(2, -1, -1), None), "train"),
+    )
 
 
 def test_attention_fusion_agrees_with_a_loop(attended):

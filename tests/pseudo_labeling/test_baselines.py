@@ -6,8 +6,8 @@ from statistics import fmean, pvariance, variance
 import pytest
 import torch
 
+from dassl_ssdg.core.part import SharedState
 from dassl_ssdg.modeling.outputs import Prediction
-from dassl_ssdg.part import SharedState
 from dassl_ssdg.pseudo_labeling.candidates import Candidates
 from dassl_ssdg.pseudo_labeling.debiasing import Debiased
 from dassl_ssdg.pseudo_labeling.thresholds import CurriculumFilter, SelfAdaptiveFilter, SoftGaussianFilter
@@ -102,7 +102,7 @@ def test_the_teacher_is_the_students_mean_and_then_its_moving_average(toy):
         loop.step()
         history.append(loop.network.head.class_weights.detach().clone())
     expected = 0.6 * (history[0] + history[1]) / 2 + 0.4 * history[2]
-    torch.testing.assert_close(loop.trainer.pseudo_labeler.teacher.head.class_weights, expected)
+    torch.testing.assert_close(loop.trainer.pseudo_labeler.teacher.network.head.class_weights, expected)
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import torch
 
+from dassl_ssdg.core.part import SharedState
 from dassl_ssdg.modeling.outputs import Prediction
-from dassl_ssdg.part import SharedState
 from dassl_ssdg.pseudo_labeling.candidates import Candidates, reduce_candidates
 from dassl_ssdg.pseudo_labeling.filters import ConfidenceFilter, EntropyFilter, PrototypeConformityFilter
 from dassl_ssdg.pseudo_labeling.labelers import LocalGlobal

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from toy import keeping_some
 
-from dassl_ssdg.registry import TRAINER_REGISTRY
+from dassl_ssdg.core.registry import TRAINER_REGISTRY
 
 PINNED = Path(__file__).with_name("loss_curves.json")
 TRAINERS = [entry.name for entry in TRAINER_REGISTRY]

@@ -14,7 +14,7 @@ from dassl_ssdg.config import ConfigSources
 from dassl_ssdg.config.layers import BUNDLED
 from dassl_ssdg.engine.loop import Loop
 from dassl_ssdg.studies import requests
-from dassl_ssdg.studies.plan import _config, _line
+from dassl_ssdg.studies.plan import _config, _heading
 
 DOMAINS = {
     "PACS": "art_painting cartoon photo sketch",
@@ -26,7 +26,7 @@ FRAGILE = """
 import os, signal
 from pathlib import Path
 from dassl_ssdg.pseudo_labeling.filters import Filter
-from dassl_ssdg.registry import FILTER_REGISTRY
+from dassl_ssdg.core.registry import FILTER_REGISTRY
 
 @FILTER_REGISTRY.register("fragile")
 class Fragile(Filter):
@@ -248,6 +248,6 @@ def test_every_papers_study_resolves_and_is_documented(path, short):
     for row in study.expanded_rows():
         configs = [_config(study, row, budget) for budget in study.budgets or [""]]
         assert {cfg.INPUT.SIZE[0] == 64 for cfg in configs} == {short}
-        published = _line(study, row, configs[0], DOMAINS[configs[0].DATASET.NAME].split()).published
+        published = _heading(study, row, configs[0], DOMAINS[configs[0].DATASET.NAME].split()).published
         assert len(published) == len(row.published) and not (short and published)
     assert f"`{path.stem}`" in (Path(__file__).parents[2] / "docs/papers.md").read_text("utf-8")

@@ -11,7 +11,7 @@ from toy import write_image
 
 from dassl_ssdg import api
 from dassl_ssdg.cli import main
-from dassl_ssdg.errors import InputError
+from dassl_ssdg.core.errors import InputError
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from dassl_ssdg.errors import InputError
+from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.studies import cluster
 from dassl_ssdg.studies.cluster_options import read_options
 from dassl_ssdg.studies.job import Job

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dassl_ssdg.studies.report.statistics import Difference, Summary, holm, paired_difference, summarise
+from dassl_ssdg.reports.statistics import Difference, Summary, holm, paired_difference, summarise
 
 
 def test_the_deviation_is_the_samples_and_one_run_has_none():

@@ -6,8 +6,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from dassl_ssdg.modeling import network as network_module
 from dassl_ssdg.modeling.norms import GroupedLayer
+from dassl_ssdg.runtime import executor
 
 THRESHOLD = 0.24
 DOMAINS = range(3)
@@ -68,7 +68,7 @@ def compare(loop, batch, plain, expected):
 @pytest.mark.parametrize("style_view", [False, True])
 @pytest.mark.parametrize("pass_pixels", [10**9, 1])
 def test_fixmatch(toy, style_view, pass_pixels, monkeypatch):
-    monkeypatch.setattr(network_module, "CPU_PASS_PIXELS", pass_pixels)
+    monkeypatch.setattr(executor, "CPU_PASS_PIXELS", pass_pixels)
     styled = {"TRAINER.LOSSES.style_consistency": "on", "TRAINER.STYLE_ENGINE": "fourier"}
     loop, batch, view, plain = begin(toy, "FixMatch", styled if style_view else {})
 

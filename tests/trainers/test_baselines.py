@@ -5,10 +5,10 @@ import pytest
 import torch
 import torch.nn.functional as F
 from safetensors.torch import load_file
-from toy import same, trained, weights
+from toy import keeping_some, same, trained, weights
 
+from dassl_ssdg.core.registry import TRAINER_REGISTRY
 from dassl_ssdg.modeling.modulated_head import ModulatedHead
-from dassl_ssdg.registry import TRAINER_REGISTRY
 from dassl_ssdg.trainers.perturber import Normalised
 
 PLAIN_SGD = {"OPTIM.MOMENTUM": 0, "OPTIM.WEIGHT_DECAY": 0, "OPTIM.LOSS_SCALE": 1}
@@ -90,13 +90,16 @@ def test_uplm_tests_the_mean_of_the_best_the_last_and_the_moving_average(toy, tm
         for epoch in (result["selection"]["epoch"], 2)
     )
     name = "head.linear.weight"
-    torch.testing.assert_close(weights(tmp_path)[name], (best[name] + last[name] + average[name]) / 3)
+    torch.testing.assert_close(
+        weights(tmp_path)[name], (best[name] + last[name] + average[f"network.{name}"]) / 3
+    )
     assert result["selection"]["rule"] == "best_last_ema"
 
 
 def test_every_trainer_gives_a_model_of_its_own(toy):
     models = {
-        entry.name: trained(toy.loop(entry.name, {"TRAIN.MAX_STEPS": 4}), 4) for entry in TRAINER_REGISTRY
+        entry.name: trained(toy.loop(entry.name, keeping_some(entry.name) | {"TRAIN.MAX_STEPS": 4}), 4)
+        for entry in TRAINER_REGISTRY
     }
     alike = [{*pair} for pair in itertools.combinations(models, 2) if same(*map(models.get, pair))]
     assert alike == []

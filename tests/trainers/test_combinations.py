@@ -6,8 +6,8 @@ import torch
 from toy import keeping_some, same, trained
 
 from dassl_ssdg.config import schema
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.registry import AUGMENTER_REGISTRY
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.registry import AUGMENTER_REGISTRY
 
 NO_PSEUDO_LABELS = "no loss reads pseudo-labels"
 NOTHING_TO_FILTER = "this run makes no pseudo-labels"

@@ -47,12 +47,12 @@ def main() -> None:
             places = options.root.expanduser(), Path(scratch)
             choices = trainers, options.precisions, options.steps, dict(options.set)
             for measure in getattr(Bench(*places, size, interface == "python", *choices), kind)():
-                seconds, beside = measure.timing.seconds, []
+                seconds, to_device_of = measure.timing.seconds, []
                 if options.baseline and measure.job:
                     baseline = time_baseline(options.baseline, measure.job, size)
-                    beside = [baseline, baseline / seconds]
-                rows.append([measure.work, size, interface, seconds, measure.timing.peak_gb, *beside])
-                ratio = " against {:.3g} s, {:.1f} times".format(*beside) if beside else ""
+                    to_device_of = [baseline, baseline / seconds]
+                rows.append([measure.work, size, interface, seconds, measure.timing.peak_gb, *to_device_of])
+                ratio = " against {:.3g} s, {:.1f} times".format(*to_device_of) if to_device_of else ""
                 print(f"{measure.work}, {size} px, {interface}: {seconds:.3g} s{ratio}", flush=True)
     print(f"\n{tabulate(rows, HEADERS, 'github', floatfmt=('', '', '', '.3g', '.1f', '.3g', '.1f'))}")
 

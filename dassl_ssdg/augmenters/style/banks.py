@@ -11,11 +11,11 @@ from torch.nn import functional
 
 from dassl_ssdg.augmenters.style.compact import ASSETS, CompactAdaIN
 from dassl_ssdg.augmenters.style.engine import StyleEngine
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.options import BUNDLED_BANKS
 from dassl_ssdg.data.catalog import Catalog
 from dassl_ssdg.data.images import Geometry, least_bit_depth, load_image
 from dassl_ssdg.data.listing import list_images
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.options import BUNDLED_BANKS
 
 BANKS_FILE = ASSETS / "banks.safetensors"
 BANK_SIDES = (32, 64, 128, 224)  # texture depends on scale, so each bank is described at several sizes

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from dassl_ssdg.augmenters.style.compact_network import CompactNetwork
 from dassl_ssdg.augmenters.style.engine import StyleEngine, freeze, in_chunks, rows_per_chunk
-from dassl_ssdg.registry import STYLE_ENGINE_REGISTRY
+from dassl_ssdg.core.registry import STYLE_ENGINE_REGISTRY
 
 ASSETS = Path(__file__).parent / "assets"
 WEIGHTS_FILE = ASSETS / "adain.safetensors"

@@ -5,27 +5,29 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from dassl_ssdg.registry import STYLE_ENGINE_REGISTRY
+from dassl_ssdg.core.capabilities import STYLE_ENGINE, Declaring
+from dassl_ssdg.core.registry import STYLE_ENGINE_REGISTRY
+from dassl_ssdg.runtime.executor import Accelerated
 
 
 @STYLE_ENGINE_REGISTRY.require
-class StyleEngine(nn.Module):
+class StyleEngine(Accelerated, Declaring):
     """Repaints images in the style of others. Frozen and deterministic, with no parameters and no state.
 
     Images are float32 [B, 3, H, W] in [0, 1], with sides of 16 or more. Codes and styles are batch first, so
     callers may index their rows, and an image that serves as both content and style is encoded once.
     """
 
+    gives = (STYLE_ENGINE,)
     _device_marker: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("_device_marker", torch.empty(0), persistent=False)
-        self.mixed_precision = False
 
     def autocast(self) -> torch.autocast:
         """The precision that the run has chosen for this engine."""
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed_precision)
+        return self.executor.autocast(self.device)
 
     @property
     def device(self) -> torch.device:

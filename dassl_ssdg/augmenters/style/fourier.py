@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from dassl_ssdg.augmenters.style.engine import StyleEngine
-from dassl_ssdg.registry import STYLE_ENGINE_REGISTRY
+from dassl_ssdg.core.registry import STYLE_ENGINE_REGISTRY
 
 
 @STYLE_ENGINE_REGISTRY.register("fourier")

@@ -9,9 +9,9 @@ from torch.nn import functional
 from dassl_ssdg.augmenters.style.engine import StyleEngine, in_chunks, rows_per_chunk
 from dassl_ssdg.augmenters.style.statistics import adain, channel_moments
 from dassl_ssdg.augmenters.style.vgg_weights import DECODER_FILE, ENCODER_FILE, read_convolutions
+from dassl_ssdg.core.options import Location
+from dassl_ssdg.core.registry import STYLE_ENGINE_REGISTRY
 from dassl_ssdg.data.cache import cache_folder
-from dassl_ssdg.options import Location
-from dassl_ssdg.registry import STYLE_ENGINE_REGISTRY
 from dassl_ssdg.runtime import winograd
 
 # Convolutions by their index in the published files.

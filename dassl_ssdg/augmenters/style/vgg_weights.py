@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from dassl_ssdg.errors import InputError
+from dassl_ssdg.core.errors import InputError
 
 RELEASE_URL = "https://github.com/naoto0804/pytorch-AdaIN/releases/download/v0.0.0"
 TIME_OUT_SECONDS = 30

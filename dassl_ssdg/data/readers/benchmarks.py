@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.registry import DATASET_REGISTRY
 from dassl_ssdg.data.listing import scan_folder
 from dassl_ssdg.data.readers.layout import dataset_folder, read_list
 from dassl_ssdg.data.records import Dataset, Portion, Record
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.registry import DATASET_REGISTRY
 
 TRAIN_AND_VAL: dict[str, Portion] = {"train": "train", "val": "val"}
 DATASET_REGISTRY.alias("SSDGOfficeHome", "OfficeHome")

@@ -6,11 +6,11 @@ import numpy as np
 from filelock import FileLock
 from PIL import Image
 
+from dassl_ssdg.core.files import write_text
+from dassl_ssdg.core.registry import DATASET_REGISTRY
 from dassl_ssdg.data.cache import cache_folder, writing_to
 from dassl_ssdg.data.listing import list_images
 from dassl_ssdg.data.records import Dataset, Record
-from dassl_ssdg.files import write_text
-from dassl_ssdg.registry import DATASET_REGISTRY
 
 DOMAINS = ["chalk", "ink", "neon", "stitch"]
 SIDE = 32

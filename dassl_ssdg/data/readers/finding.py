@@ -8,8 +8,8 @@ from collections import Counter, defaultdict
 from functools import cached_property
 from pathlib import Path
 
+from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.data.listing import list_images
-from dassl_ssdg.errors import InputError
 
 MAX_NAMED = 3
 

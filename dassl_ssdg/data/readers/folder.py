@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.options import fold
+from dassl_ssdg.core.registry import DATASET_REGISTRY
 from dassl_ssdg.data.listing import passed_over_notes, scan_folder
 from dassl_ssdg.data.readers.spelling import blank_names, loose, refuse_lookalikes, tidy
 from dassl_ssdg.data.records import NO_LABEL, ONLY_DOMAIN, PORTIONS, Dataset, Portion, Record
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.options import fold
-from dassl_ssdg.registry import DATASET_REGISTRY
 
 UNLABELED = ("unlabeled", "unlabelled")
 WRAPPERS = ("images", "image", "imgs", "img", "data")

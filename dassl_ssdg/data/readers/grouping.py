@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.options import fold
 from dassl_ssdg.data.readers.spelling import is_placeholder, loose
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.options import fold
 
 GROUP_NAME = re.compile(r"(patient|lesion|subject|participant|case)(u?id|no\.?|nr\.?|num|number|code|#)?")
 MAX_SHARE = 0.25  # of the rows; no patient has more, but a kind of lesion does

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from dassl_ssdg.core.registry import DATASET_REGISTRY
 from dassl_ssdg.data.readers.layout import dataset_folder
 from dassl_ssdg.data.readers.manifest import read_manifest
 from dassl_ssdg.data.records import Dataset
-from dassl_ssdg.registry import DATASET_REGISTRY
 
 
 @DATASET_REGISTRY.register("HAM10000")

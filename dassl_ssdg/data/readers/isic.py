@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.registry import DATASET_REGISTRY
 from dassl_ssdg.data.readers.layout import dataset_folder
 from dassl_ssdg.data.readers.sheet import Sheet
 from dassl_ssdg.data.records import NO_LABEL, Dataset, Portion, Record
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.registry import DATASET_REGISTRY
 
 CLASSES = ["MEL", "NV", "BCC", "AK", "BKL", "DF", "VASC", "SCC"]
 UNKNOWN = "unknown"

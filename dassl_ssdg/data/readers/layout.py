@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.files import read_text
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.files import read_text
 
 
 def dataset_folder(root: str, name: str) -> Path:

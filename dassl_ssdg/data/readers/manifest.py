@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from dassl_ssdg.core.errors import InputError, suggest
+from dassl_ssdg.core.registry import DATASET_REGISTRY
 from dassl_ssdg.data.readers.finding import ImageFinder
 from dassl_ssdg.data.readers.grouping import check_found_column, join_groups, names_groups
 from dassl_ssdg.data.readers.sheet import Sheet
 from dassl_ssdg.data.readers.spelling import blank_names, is_placeholder, loose, refuse_lookalikes
 from dassl_ssdg.data.records import NO_LABEL, ONLY_DOMAIN, PORTIONS, Dataset, Portion, Record
-from dassl_ssdg.errors import InputError, suggest
-from dassl_ssdg.registry import DATASET_REGISTRY
 
 ROLES = ("path", "label", "domain", "group", "split")
 ONE_HOT = {"1": True, "true": True, "x": True, "0": False, "false": False, "": False}

@@ -1,8 +1,8 @@
 """PACS (Li et al., ICCV 2017), from its official lists."""
 
+from dassl_ssdg.core.registry import DATASET_REGISTRY
 from dassl_ssdg.data.readers.layout import dataset_folder, read_list
 from dassl_ssdg.data.records import Dataset, Portion, Record
-from dassl_ssdg.registry import DATASET_REGISTRY
 
 CLASSES = ["dog", "elephant", "giraffe", "guitar", "horse", "house", "person"]
 DOMAINS = ["art_painting", "cartoon", "photo", "sketch"]

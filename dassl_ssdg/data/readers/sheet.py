@@ -9,10 +9,10 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.files import read_text
+from dassl_ssdg.core.options import fold
 from dassl_ssdg.data.readers.spelling import tidy
-from dassl_ssdg.errors import InputError
-from dassl_ssdg.files import read_text
-from dassl_ssdg.options import fold
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 SHEET_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)

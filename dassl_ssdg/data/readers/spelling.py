@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 
-from dassl_ssdg.errors import InputError
+from dassl_ssdg.core.errors import InputError
 
 # These can only mean that a value is not known.
 BLANKS = {"unlabeled", "unlabelled", "no label", "nan", "null", "#n/a", "<na>", "?"}

@@ -1,0 +1,6 @@
+"""Importing this module registers every built-in component."""
+
+from dassl_ssdg import augmenters, losses, modeling, pseudo_labeling, trainers
+from dassl_ssdg.data import readers, sampler
+
+__all__ = ["augmenters", "losses", "modeling", "pseudo_labeling", "readers", "sampler", "trainers"]
