@@ -8,8 +8,8 @@ MODEL:
 OPTIM: {NAME: sgd, LR: 0.01, HEAD_LR: none, WEIGHT_DECAY: 0.03}
 TRAIN: {MAX_STEPS: 2000, PRINT_FREQ: 200}
 TRAINER:
-  # MultiStyle-SSDG's losses on features could teach only the backbone.
-  LOSSES: {prototype_conformity: off, semantic_alignment: off, supervised_contrastive: off}
+  # These losses of MultiStyle-SSDG and FSDCL could teach only the backbone.
+  LOSSES: {prototype_conformity: off, semantic_alignment: off, supervised_contrastive: off, domain_contrastive: off}
   VIEWS:
     weak: []
     # A style taken from another image of the batch could not be cached.

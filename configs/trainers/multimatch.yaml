@@ -10,4 +10,4 @@ TRAINER:
   PSEUDO_LABELER: {NAME: local_global, FUSION: max}
   STYLE_ENGINE: adain  # restyles half of the strong views
 TEST:
-  FUSION: avg
+  FUSION: avg_logits

@@ -177,4 +177,5 @@ DEFAULT_VIEWS = {
     "weak": ["random_translation", "random_flip"],
     "strong": ["random_flip", "restyle", "randaugment_fixmatch", "cutout"],
     "style": [{"NAME": "restyle", "PROBABILITY": 1}],
+    "stylized": [],  # the insert feature_stylization acts on weak+stylized
 }

@@ -7,6 +7,8 @@ from dassl_ssdg.losses import (
     domain_prototypes,
     feature_noise,
     features,
+    generalization,
+    meta_regularization,
     proxy_contrastive,
     self_challenging,
 )
@@ -18,6 +20,8 @@ __all__ = [
     "domain_prototypes",
     "feature_noise",
     "features",
+    "generalization",
+    "meta_regularization",
     "proxy_contrastive",
     "self_challenging",
 ]

@@ -1,5 +1,6 @@
 """The contract of a loss, and the evidence that it is given."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -71,3 +72,7 @@ class Loss(Part):
 
     def forward(self, evidence: Evidence) -> Tensor:
         raise NotImplementedError
+
+
+def gaussian_ramp(share: float) -> float:
+    return math.exp(-5 * (1 - share) ** 2)

@@ -1,6 +1,5 @@
 """Losses of the semi-supervised baselines, on whole distributions rather than one class."""
 
-import math
 from dataclasses import replace
 
 import torch
@@ -10,7 +9,7 @@ from torch import Tensor
 from dassl_ssdg.core.options import Fraction, NonNegative
 from dassl_ssdg.core.part import SharedState, fitted_decay
 from dassl_ssdg.core.registry import LOSS_REGISTRY
-from dassl_ssdg.losses.base import Evidence, Loss
+from dassl_ssdg.losses.base import Evidence, Loss, gaussian_ramp
 from dassl_ssdg.pseudo_labeling.debiasing import ClassBias
 
 
@@ -37,7 +36,7 @@ class SoftConsistencyLoss(Loss):
         self.pseudo_labeled_views = [view.lower()]
 
     def ramp(self, share: float) -> float:
-        return math.exp(-5 * (1 - share) ** 2)
+        return gaussian_ramp(share)
 
     def forward(self, evidence: Evidence) -> Tensor:
         seen = evidence.pseudo_labeled[self.pseudo_labeled_views[0]]

@@ -1,5 +1,5 @@
-"""Backbones, norms and heads, and the network that joins them."""
+"""Backbones, norms, inserts and heads, and the network that joins them."""
 
-from dassl_ssdg.modeling import attention_fusion, backbones, heads, modulated_head, norms, tuning
+from dassl_ssdg.modeling import backbones, experts, heads, modulated_head, norms, style_inserts, tuning
 
-__all__ = ["attention_fusion", "backbones", "heads", "modulated_head", "norms", "tuning"]
+__all__ = ["backbones", "experts", "heads", "modulated_head", "norms", "style_inserts", "tuning"]

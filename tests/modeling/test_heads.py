@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from dassl_ssdg.modeling.attention_fusion import AttentionFusionHead
+from dassl_ssdg.modeling.experts import AttentionFusionHead
 from dassl_ssdg.modeling.fusion import fuse
 from dassl_ssdg.modeling.heads import GLOBAL, StochasticHead
 from dassl_ssdg.modeling.outputs import Features, Prediction
