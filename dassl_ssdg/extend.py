@@ -15,6 +15,7 @@ from dassl_ssdg.core.registry import (
     FILTER_REGISTRY,
     HEAD_REGISTRY,
     INSERT_REGISTRY,
+    LOGGER_REGISTRY,
     LOSS_REGISTRY,
     NORM_REGISTRY,
     PSEUDO_LABELER_REGISTRY,
@@ -28,6 +29,7 @@ from dassl_ssdg.data.batch import Batch, Sample
 from dassl_ssdg.data.records import NO_LABEL, Dataset, Record
 from dassl_ssdg.data.sampler import Sampler
 from dassl_ssdg.engine.contracts import check_part
+from dassl_ssdg.engine.loggers import Logger
 from dassl_ssdg.losses.base import Evidence, Loss, Supervision
 from dassl_ssdg.losses.criteria import Criterion
 from dassl_ssdg.modeling.backbones import Backbone
@@ -55,6 +57,7 @@ __all__ = [
     "HEAD_REGISTRY",
     "INSERT_REGISTRY",
     "LOCAL_TASKS",
+    "LOGGER_REGISTRY",
     "LOSS_REGISTRY",
     "NORM_REGISTRY",
     "NO_LABEL",
@@ -84,6 +87,7 @@ __all__ = [
     "Insert",
     "LabeledSet",
     "Location",
+    "Logger",
     "Loss",
     "Network",
     "NonNegative",

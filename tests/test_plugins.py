@@ -22,7 +22,7 @@ BUILT_IN = [
     (each, entry.name)
     for each in REGISTRIES
     for entry in each
-    if each.kind != "dataset" or entry.name == "demo"
+    if each.kind != "logger" and (each.kind != "dataset" or entry.name == "demo")
 ]
 pytestmark = pytest.mark.usefixtures("forgetting_plugins")
 

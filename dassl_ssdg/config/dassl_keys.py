@@ -50,7 +50,7 @@ _COUNTERPARTS = {
         "OPTIM.NEW_LAYERS",
         "OPTIM.BASE_LR_MULT",
     ): "set OPTIM.LR for the backbone and OPTIM.HEAD_LR",
-    ("OPTIM.STEPSIZE", "OPTIM.GAMMA"): "OPTIM.LR_SCHEDULER is cosine or constant",
+    ("OPTIM.STEPSIZE",): "set OPTIM.LR_SCHEDULER step and OPTIM.MILESTONES, in fractions of the run",
     ("OPTIM.WARMUP_",): "set OPTIM.WARMUP, a fraction of the run",
     ("OPTIM.SGD_DAMPNING", "OPTIM.RMSPROP_ALPHA", "OPTIM.ADAM_BETA2"): "remove it; PyTorch's default is used",
     (

@@ -12,7 +12,7 @@ from dassl_ssdg.config.migration import migrated
 from dassl_ssdg.config.node import Config, make_node
 from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.core.formats import MODEL_FILE
-from dassl_ssdg.core.options import read_value
+from dassl_ssdg.core.options import fold, read_value
 from dassl_ssdg.core.plugins import beside_file, load_plugins
 from dassl_ssdg.core.registry import TRAINER_REGISTRY, Entry
 
@@ -137,6 +137,7 @@ def _tidy(flat: dict[str, Any]) -> dict[str, Any]:
     for key, lengths in {"INPUT.SIZE": (2,), "INPUT.PIXEL_MEAN": (0, 3), "INPUT.PIXEL_STD": (0, 3)}.items():
         if len(flat[key]) not in lengths:
             raise InputError(f"{key} must hold {lengths[-1]} values, not {flat[key]}.")
+    flat["OPTIM.NAME"] = fold(flat["OPTIM.NAME"])
     if flat["DATASET.ROOT"]:
         flat["DATASET.ROOT"] = str(Path(flat["DATASET.ROOT"]).expanduser().resolve())
     if flat["MODEL.INIT_WEIGHTS"] and Path(flat["MODEL.INIT_WEIGHTS"]).expanduser().is_dir():

@@ -44,7 +44,12 @@ class Merger:
         self.switches: dict[str, Switchboard] = {key: {} for key in schema.SWITCHES}
         self.views: dict[str, Switchboard] = {}
         neutral = {key: slot.neutral for key, slot in schema.SLOTS.items() if slot.neutral}
-        self.apply(Layer.of("The defaults", neutral | {schema.VIEWS: schema.DEFAULT_VIEWS}))
+        self.apply(
+            Layer.of(
+                "The defaults",
+                neutral | {schema.VIEWS: schema.DEFAULT_VIEWS, f"{schema.LOGGERS}.tensorboard": True},
+            )
+        )
 
     def apply(self, layer: Layer) -> None:
         try:

@@ -26,6 +26,7 @@ def given_by(cfg: Config) -> set[Capability]:
         capabilities.FROZEN_BACKBONE: frozen,
         capabilities.BACKBONE_RATE: not (frozen and optim.HEAD_LR),
         capabilities.MOMENTUM_SGD: optim.NAME == "sgd" and optim.MOMENTUM,
+        capabilities.STEP_SCHEDULE: optim.LR_SCHEDULER == "step",
         capabilities.WEIGHT_AVERAGE: cfg.TRAINER.AVERAGING != "none",
         capabilities.SELECTION: selects_by_validation(cfg),
     }

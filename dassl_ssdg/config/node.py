@@ -51,6 +51,7 @@ def flat_values(cfg: Config) -> dict[str, Any]:
         key: value
         for key, value in flatten(_plain(cfg))
         if key not in (*schema.BOOKKEEPING_KEYS, *schema.SWITCHES)
+        and not key.startswith(schema.LOGGERS)
         and not (value is False and key.rpartition(".")[0] in schema.SWITCHES)
     }
 

@@ -28,12 +28,12 @@ class Setting(NamedTuple):
 
 
 def parts_of(cfg: Config) -> Iterator[tuple[str, Entry, Mapping[str, Any]]]:
-    """Each part's key, its entry in the registry and its options."""
+    """Each part's key, its entry in the registry and its options. Loggers are left out."""
     for key, slot in schema.SLOTS.items():
         if (node := _at(cfg, key))["NAME"] != schema.NONE:
             yield key, slot.registry.get(node["NAME"]), node
     for key, registry in schema.SWITCHES.items():
-        for name, node in switched_on(_at(cfg, key)).items():
+        for name, node in switched_on(_at(cfg, key)).items() if key != schema.LOGGERS else ():
             yield f"{key}.{name}", registry.get(name), node
     for view, chain in _at(cfg, schema.VIEWS).items():
         for node in chain:

@@ -61,16 +61,27 @@ KEYS = {
         4,
         "Cached draws of each random view when frozen; 0 caches nothing.",
     ),
-    "OPTIM.NAME": Option(Literal["sgd", "adam", "adamw"], "sgd", "The optimiser."),
+    "OPTIM.NAME": Option(str, "sgd", "sgd, adam, adamw, or any of `timm.optim.list_optimizers()`."),
     "OPTIM.LR": Option(Annotated[Positive, needs.BACKBONE_RATE], 0.003, "The learning rate."),
     "OPTIM.HEAD_LR": Option(Positive | None, None, "For all but the backbone; by default OPTIM.LR."),
     "OPTIM.LOSS_SCALE": Option(
         Positive | None, None, "Multiplies the whole loss; by default the number of source domains."
     ),
-    "OPTIM.WEIGHT_DECAY": Option(NonNegative, 5e-4, "Applied to every parameter."),
+    "OPTIM.WEIGHT_DECAY": Option(NonNegative, 5e-4, "Applied to every parameter, but see the next key."),
+    "OPTIM.DECAY_NORMS_AND_BIASES": Option(
+        bool, True, "With off, parameters of one axis have no weight decay."
+    ),
+    "OPTIM.GRAD_CLIP": Option(Positive | None, None, "The largest norm of all gradients together."),
+    "OPTIM.ACCUMULATE": Option(Count, 1, "Batches whose mean gradient makes one step."),
     "OPTIM.MOMENTUM": Option(Annotated[float, Bounds(0, 0.9999)], 0.9, "SGD's momentum; Adam's first beta."),
     "OPTIM.SGD_NESTEROV": Option(Annotated[bool, needs.MOMENTUM_SGD], False, "Nesterov momentum."),
-    "OPTIM.LR_SCHEDULER": Option(Literal["cosine", "constant"], "cosine", "The rate over the run."),
+    "OPTIM.LR_SCHEDULER": Option(Literal["cosine", "constant", "step"], "cosine", "The rate over the run."),
+    "OPTIM.MILESTONES": Option(
+        Annotated[list[Fraction], needs.STEP_SCHEDULE],
+        [0.8],
+        "The fractions of the run at which the rate drops.",
+    ),
+    "OPTIM.GAMMA": Option(Annotated[Positive, needs.STEP_SCHEDULE], 0.1, "The factor of each drop."),
     "OPTIM.WARMUP": Option(Share, 0.0, "Fraction of the run over which the rate rises linearly."),
     "OPTIM.MAX_EPOCH": Option(Count, 40, "The run's length in epochs; the rate changes each epoch."),
     "TRAIN.MAX_STEPS": Option(Count | None, None, "The length in steps instead; the rate changes each step."),
@@ -164,12 +175,14 @@ SLOTS = {
 }
 OPTIONAL_SLOTS = ("TRAINER.PSEUDO_LABELER", "TRAINER.STYLE_ENGINE", "TRAINER.UPDATE_RULE")
 
+LOGGERS = "TRAIN.LOGGERS"  # these are bookkeeping too
 # Places for any number of components, each on or off.
 SWITCHES = {
     "MODEL.INSERTS": registry.INSERT_REGISTRY,
     "TRAINER.FILTERS": registry.FILTER_REGISTRY,
     "TRAINER.LOSSES": registry.LOSS_REGISTRY,
     "TRAINER.FEATURE_AUGMENTERS": registry.FEATURE_AUGMENTER_REGISTRY,
+    LOGGERS: registry.LOGGER_REGISTRY,
 }
 
 VIEWS = "TRAINER.VIEWS"

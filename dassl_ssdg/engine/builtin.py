@@ -2,5 +2,6 @@
 
 from dassl_ssdg import augmenters, losses, modeling, pseudo_labeling, trainers
 from dassl_ssdg.data import readers, sampler
+from dassl_ssdg.engine import loggers
 
-__all__ = ["augmenters", "losses", "modeling", "pseudo_labeling", "readers", "sampler", "trainers"]
+__all__ = ["augmenters", "loggers", "losses", "modeling", "pseudo_labeling", "readers", "sampler", "trainers"]

@@ -30,7 +30,7 @@ class RunFolder:
         self.model, self.parts = path / formats.MODEL_FILE, path / formats.PARTS_FILE
         self.result, self.features = path / formats.RESULT_FILE, path / formats.FEATURES_FILE
         self.log, self.metrics = path / "log.txt", path / "metrics.jsonl"
-        self.tensorboard, self.predictions = path / "tensorboard", path / "predictions.csv"
+        self.predictions = path / "predictions.csv"
 
     def epoch_model(self, epoch: int) -> Path:
         return self.path / f"model-epoch-{epoch}.safetensors"

@@ -1,21 +1,22 @@
-"""Everything that a run says: the terminal, log.txt, metrics.jsonl and TensorBoard."""
+"""Everything that a run says: the terminal, log.txt, metrics.jsonl and the loggers."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from tqdm import tqdm
 
+from dassl_ssdg.config import Config, flat_values
 from dassl_ssdg.config.layers import flatten
 from dassl_ssdg.engine.folder import Result, RunFolder
+from dassl_ssdg.engine.loggers import Logger
 from dassl_ssdg.engine.train_state import Entry, TrainState
 
 
 class RunLog:
-    def __init__(self, folder: RunFolder, quiet: bool = False) -> None:
-        self.folder, self.quiet = folder, quiet
-        self._board: Any = None
+    def __init__(self, folder: RunFolder, quiet: bool = False, loggers: Sequence[Logger] = ()) -> None:
+        self.folder, self.quiet, self.loggers = folder, quiet, loggers
 
     def say(self, text: str) -> None:
         with self.folder.log.open("a", encoding="utf-8", errors="backslashreplace") as file:
@@ -24,24 +25,33 @@ class RunLog:
             tqdm.write(text)
 
     @contextmanager
-    def recording(self, train_state: TrainState, total_steps: int) -> Iterator[tqdm]:
-        """Drops what a killed run logged after its last checkpoint, and yields the progress bar."""
-        from torch.utils.tensorboard import SummaryWriter
+    def opened(self, cfg: Config, first_step: int) -> Iterator[None]:
+        with ExitStack() as stack:
+            for logger in self.loggers:
+                stack.enter_context(logger.opened(self.folder.path, flat_values(cfg), first_step))
+            yield
 
-        self.folder.rewrite_metrics(train_state.entries)
-        bar = tqdm(
-            total=total_steps, initial=train_state.step, unit="step", disable=self.quiet or None, leave=False
+    def progress_bar(self, state: TrainState, total_steps: int) -> tqdm:
+        """Also drops what a killed run logged after its last checkpoint."""
+        self.folder.rewrite_metrics(state.entries)
+        return tqdm(
+            total=total_steps, initial=state.step, unit="step", disable=self.quiet or None, leave=False
         )
-        with SummaryWriter(str(self.folder.tensorboard), purge_step=train_state.step + 1) as self._board, bar:
-            yield bar
 
     def record(self, entry: Entry, line: str) -> None:
         with self.folder.metrics.open("a", encoding="utf-8") as file:
             print(json.dumps(entry), file=file)
-        for name, value in flatten(entry):
-            if isinstance(value, float):
-                self._board.add_scalar(f"{entry['kind']}/{name.replace('.', '/')}", value, entry["step"])
+        self.log_scalars(entry["kind"], entry, entry["step"])
         self.say(line)
+
+    def log_scalars(self, kind: str, tree: Mapping[str, Any], step: int) -> None:
+        scalars = {
+            f"{kind}/{name.replace('.', '/')}": each
+            for name, each in flatten(tree)
+            if isinstance(each, float)
+        }
+        for logger in self.loggers:
+            logger.log(scalars, step)
 
 
 def step_line(entry: Entry, total_steps: int, seconds_left: float) -> str:

@@ -8,10 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dassl_ssdg.config import dump_config
+from dassl_ssdg.config import build_part, dump_config, switched_on
 from dassl_ssdg.core.capabilities import UNRECORDED_PASSES, needs_of
 from dassl_ssdg.core.errors import InputError, StoppedError, contract_error
 from dassl_ssdg.core.part import begin_step, check_shape, named_parts
+from dassl_ssdg.core.registry import LOGGER_REGISTRY
 from dassl_ssdg.core.seeding import derive_seed
 from dassl_ssdg.data.batch import Batch
 from dassl_ssdg.engine import logs
@@ -52,7 +53,8 @@ class Loop:
         self.tally = PseudoLabelTally(len(data.dataset.classes)).to(data.device)
         self.train_state = TrainState()
         self.selection = Selection(self.cfg, trainer)
-        self._parts = dict(named_parts(trainer))
+        self._parts, nodes = dict(named_parts(trainer)), switched_on(self.cfg.TRAIN.LOGGERS)
+        self.loggers = [build_part(LOGGER_REGISTRY, node, {}) for node in nodes.values()]
 
     def set_precision(self, precision: str) -> None:
         can_record = not any(UNRECORDED_PASSES in needs_of(part) for _, part in named_parts(self.trainer))
@@ -108,7 +110,7 @@ class Loop:
         progress, train = self.train_state, self.cfg.TRAIN
         pending: list[dict[str, Tensor]] = []
         allocator.return_large_buffers()
-        with deferred_signals() as signals, log.recording(progress, self.data.total_steps) as bar:
+        with deferred_signals() as signals, log.progress_bar(progress, self.data.total_steps) as bar:
             while not self.finished:
                 started = time.perf_counter()
                 pending.append(self.step())
@@ -153,14 +155,13 @@ class Loop:
             group["lr"] = group["base_lr"] * rate_factor(
                 self.cfg, step, data.steps_per_epoch, data.total_steps
             )
-        batch = data.batch(step)
-        values = self._update(batch)
+        values = (
+            self._learn_from(data.batch(step)) if self.cfg.OPTIM.ACCUMULATE == 1 else self._accumulate(step)
+        )
         with torch.no_grad():
             for part in self._parts.values():
                 part.after_step()
         self.selection.after_step()
-        if self.trainer.last_guesses:
-            self.tally.add(self.trainer.last_guesses, data.pool.labels[batch.unlabeled.index])
         self.train_state.step += 1
         return values | {
             name: value for part in self._parts.values() for name, value in part.statistics.items()
@@ -170,21 +171,39 @@ class Loop:
         seed_torch(derive_seed(self.cfg.SEED, step), self.data.device)
         begin_step(self._parts, self.cfg.SEED, step, self.train_state.step / self.data.total_steps)
 
-    def _update(self, batch: Batch) -> dict[str, Tensor]:
+    def _learn_from(self, batch: Batch) -> dict[str, Tensor]:
+        """Each update is a step of the optimiser, unless gradients are accumulated."""
         values: dict[str, Tensor] = {}
         for module, losses in self.trainer.updates(batch):
             if not isinstance(losses, dict) or not losses:
                 raise contract_error(self.trainer, "it must return a dict of named losses")
             total = torch.stack([check_shape(self.trainer, loss, ()) for loss in losses.values()]).sum()
-            total = total * self.data.loss_scale
+            total = total * (self.data.loss_scale / self.cfg.OPTIM.ACCUMULATE)
             if module is self.trainer:
                 total.backward()
             else:
                 total.backward(inputs=[each for each in module.parameters() if each.requires_grad])
-            self.optimizer.step()
-            self.optimizer.zero_grad()
+            if self.cfg.OPTIM.ACCUMULATE == 1:
+                self._step_optimizer()
             values |= {f"loss/{name}": loss.detach() for name, loss in losses.items()}
+        if self.trainer.last_guesses:
+            self.tally.add(self.trainer.last_guesses, self.data.pool.labels[batch.unlabeled.index])
         return values
+
+    def _accumulate(self, step: int) -> dict[str, Tensor]:
+        count, rows = self.cfg.OPTIM.ACCUMULATE, []
+        for turn in range(count):
+            self.seed(f"{step} {turn}")
+            rows.append(self._learn_from(self.data.batch(step * count + turn)))
+        self._step_optimizer()
+        return {name: torch.stack([row[name] for row in rows if name in row]).mean() for name in rows[0]}
+
+    def _step_optimizer(self) -> None:
+        if self.cfg.OPTIM.GRAD_CLIP:
+            parameters = (each for group in self.optimizer.param_groups for each in group["params"])
+            torch.nn.utils.clip_grad_norm_(parameters, self.cfg.OPTIM.GRAD_CLIP)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
 
     def _entry(self, kind: str, first_row: int) -> Entry:
         entry = {

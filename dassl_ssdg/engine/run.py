@@ -97,39 +97,41 @@ def finish(
     quiet: bool,
 ) -> Result:
     """Trains the run in `folder` unless it has its model, and scores it into `scores`. Hold its lock."""
-    data, cfg, log = loop.data, loop.cfg, RunLog(scores, quiet)
+    data, cfg, log = loop.data, loop.cfg, RunLog(scores, quiet, loop.loggers)
     check_output(scores.predictions, PREDICTIONS_MARK)
     if scores is folder:
         folder.begin(cfg, None if earlier and not earlier.identity.exists() else identity, data.split)
     scores.path.mkdir(exist_ok=True)
+    model, has_its_parts = None, True
     if folder.is_trained:
         log.say(f"Scoring the model in {folder.path} again")
         model, has_its_parts = _restore_model(loop, folder)
         if scores is folder:
             save_model(model, folder.model, folder.backbones)  # `predict` follows its test keys
-    else:
-        model, has_its_parts = _train(loop, folder, earlier, RunLog(folder, quiet)), True
-    scores_pool = has_its_parts and cfg.TEST.PSEUDO_LABELS and not cfg.TEST.NO_TEST
-    result = score_model(model, data, scores, loop.evaluator.inputs) | {
-        "notes": loop.soundness.notes,
-        "test_images_seen_in_training": loop.soundness.overlap,
-        "identity": {"data": identity.data, "sources": identity.sources}
-        if folder.identity.exists()
-        else None,
-        "scoring": identity.scoring,
-        "pseudo_labels": score_pool(loop) if scores_pool else None,
-        "epochs": folder.epochs(),
-    }
+    elif saved := [each.checkpoint for each in (folder, earlier) if each and each.checkpoint.exists()]:
+        loop.restore(load_checkpoint(saved[0], data.device))
+    with log.opened(cfg, loop.train_state.step + 1):
+        model = model or _train(loop, folder, log)
+        scores_pool = has_its_parts and cfg.TEST.PSEUDO_LABELS and not cfg.TEST.NO_TEST
+        verified = {"data": identity.data, "sources": identity.sources} if folder.identity.exists() else None
+        result: Result = score_model(model, data, scores, loop.evaluator.inputs) | {
+            "notes": loop.soundness.notes,
+            "test_images_seen_in_training": loop.soundness.overlap,
+            "identity": verified,
+            "scoring": identity.scoring,
+            "pseudo_labels": score_pool(loop) if scores_pool else None,
+            "epochs": folder.epochs(),
+        }
+        for name in ("val", "test"):
+            overall = {key: each for key, each in (result[name] or {}).items() if isinstance(each, float)}
+            log.log_scalars(f"final/{name}", overall, loop.train_state.step)
     log.say(result_lines(result))
     write_json(scores.result, result)
     return result
 
 
-def _train(loop: Loop, folder: RunFolder, earlier: RunFolder | None, log: RunLog) -> Model:
+def _train(loop: Loop, folder: RunFolder, log: RunLog) -> Model:
     data, selection = loop.data, loop.selection
-    saved = [each.checkpoint for each in (folder, earlier) if each and each.checkpoint.exists()]
-    if saved:
-        loop.restore(load_checkpoint(saved[0], data.device))
     log.say(f"{describe(loop)}\nRunning on {data.device.type} in {loop.precision}, writing to {folder.path}")
     if loop.train_state.step:
         log.say(f"Resuming after step {loop.train_state.step}")

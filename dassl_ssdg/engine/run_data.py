@@ -92,7 +92,9 @@ class RunData:
     @cached_property
     def steps_per_epoch(self) -> int:
         """From the pool even for a trainer that ignores it, so that all trainers get the same budget."""
-        return int(max(self.samplers[1].steps_per_epoch, self.cfg.TRAIN.MIN_EPOCH_STEPS))
+        return int(
+            max(self.samplers[1].steps_per_epoch // self.cfg.OPTIM.ACCUMULATE, self.cfg.TRAIN.MIN_EPOCH_STEPS)
+        )
 
     @cached_property
     def total_steps(self) -> int:
@@ -104,8 +106,8 @@ class RunData:
         is_summed = self.cfg.TRAINER.get("REDUCTION") == "sum"
         return float(self.cfg.OPTIM.LOSS_SCALE or (1 if is_summed else len(self.sources)))
 
-    def batch(self, step: int) -> Batch:
-        labeled, unlabeled = (sampler.positions(step) for sampler in self.samplers)
+    def batch(self, number: int) -> Batch:
+        labeled, unlabeled = (sampler.positions(number) for sampler in self.samplers)
         labels = self.labeled.labels[labeled].to(self.device, non_blocking=True)
         return Batch(self.labeled.sample(labeled), labels, self.pool.sample(unlabeled))
 

@@ -3,6 +3,7 @@
 import torch.nn.functional as F
 from torch import Tensor
 
+from dassl_ssdg.core.options import Fraction
 from dassl_ssdg.core.part import Part
 from dassl_ssdg.core.registry import CRITERION_REGISTRY
 
@@ -17,7 +18,11 @@ class Criterion(Part):
 
 @CRITERION_REGISTRY.register("cross_entropy")
 class CrossEntropy(Criterion):
-    """Minus the log of the class's probability."""
+    """Minus the log of the class's probability. `label_smoothing` spreads that share of the target evenly."""
+
+    def __init__(self, label_smoothing: Fraction = 0.0) -> None:
+        super().__init__()
+        self.label_smoothing = label_smoothing
 
     def forward(self, logits: Tensor, classes: Tensor) -> Tensor:
-        return F.cross_entropy(logits, classes, reduction="none")
+        return F.cross_entropy(logits, classes, reduction="none", label_smoothing=self.label_smoothing)

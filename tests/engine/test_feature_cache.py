@@ -23,7 +23,12 @@ from dassl_ssdg.modeling.backbones import SmallCNN
 
 PLAIN_VIEWS = {"TRAINER.VIEWS": {"weak": [], "strong": [], "style": []}}
 NEED_GRADIENTS = ["FBC-SA"]
-FEATURE_LOSSES = ["prototype_conformity", "semantic_alignment", "supervised_contrastive"]
+FEATURE_LOSSES = [
+    "prototype_conformity",
+    "semantic_alignment",
+    "supervised_contrastive",
+    "domain_contrastive",
+]
 HEAD_LOSSES_ONLY = {"TRAINER.LOSSES": dict.fromkeys(FEATURE_LOSSES, False)}
 RECIPES = [entry.name for entry in TRAINER_REGISTRY if entry.name not in NEED_GRADIENTS]
 
@@ -235,10 +240,13 @@ def test_a_dry_run_fills_nothing(toy, tmp_path, computed, capsys):
 @pytest.mark.parametrize("name", [entry.name for entry in LOSS_REGISTRY])
 def test_a_loss_is_refused_exactly_if_it_could_not_move_the_head(toy, frozen, name):
     settings = {f"TRAINER.LOSSES.{name}": True, "TRAINER.FILTERS.confidence.THRESHOLD": 0}
+    settings |= {"MODEL.INSERTS": {"snr": True, "feature_stylization": True}, "MODEL.HEAD": "multi_task"}
     loop = toy.loop("StyleMatch", settings)
     loop.step()
     loss = loop.trainer(loop.data.batch(1))[name]
-    gradients = torch.autograd.grad(loss, list(loop.network.head.parameters()), allow_unused=True)
+    beside_the_backbone = [*loop.network.head.parameters(), *loop.network.inserts.parameters()]
+    reached = beside_the_backbone if name == "restitution" else list(loop.network.head.parameters())
+    gradients = torch.autograd.grad(loss, reached, allow_unused=True)
     with (
         nullcontext()
         if any(each is not None for each in gradients)
@@ -254,7 +262,8 @@ def test_the_bundled_config_lies_over_any_recipe_and_leaves_little_uncached(toy,
     )
     loop = prepare(RunData(cfg))
     assert all(value.isfinite() for value in loop.step().values())
-    assert bool(loop.cached_views.notes) == (trainer in ("RSC", "CrossGrad", "DDAIG", "MASF"))
+    is_cached = loop.cached_views and not loop.cached_views.notes
+    assert bool(is_cached) == (trainer not in ("RSC", "CrossGrad", "DDAIG", "SNR", "FSDCL"))
 
 
 @pytest.mark.parametrize("moment", [1, 3, 20])

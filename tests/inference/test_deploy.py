@@ -22,10 +22,12 @@ def read(path):
     )
 
 
-@pytest.mark.parametrize("head", [entry.name for entry in HEAD_REGISTRY])
-@pytest.mark.parametrize("norm", [entry.name for entry in NORM_REGISTRY])
-def test_predict_and_onnx_give_the_runs_own_predictions(toy, tmp_path, head, norm):
-    toy.train(tmp_path, "FixMatch", {"MODEL.HEAD": head, "MODEL.NORM": norm, "TRAIN.MAX_STEPS": 8})
+MODELS = [{"HEAD": head.name, "NORM": norm.name} for head in HEAD_REGISTRY for norm in NORM_REGISTRY]
+
+
+@pytest.mark.parametrize("model", [*MODELS, {"INSERTS": {"snr": True, "feature_stylization": True}}], ids=str)
+def test_predict_and_onnx_give_the_runs_own_predictions(toy, tmp_path, model):
+    toy.train(tmp_path, "FixMatch", {"MODEL": model, "TRAIN.MAX_STEPS": 8})
     own, expected = read(tmp_path / "predictions.csv")
     assert (
         main(["predict", str(tmp_path), str(toy.images / "sketch"), "--output", str(tmp_path / "p.csv")]) == 0

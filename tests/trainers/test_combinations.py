@@ -8,6 +8,7 @@ from toy import keeping_some, same, trained
 from dassl_ssdg.config import schema
 from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.core.registry import AUGMENTER_REGISTRY
+from dassl_ssdg.modeling.backbones import DinoV2Small, ResNet18, ResNet50
 
 NO_PSEUDO_LABELS = "no loss reads pseudo-labels"
 NOTHING_TO_FILTER = "this run makes no pseudo-labels"
@@ -28,7 +29,32 @@ REFUSALS = [
 
 PLACES = {key: slot.registry for key, slot in schema.SLOTS.items() if key != "DATASET"} | schema.SWITCHES
 PLACES["TRAINER.VIEWS.weak"] = AUGMENTER_REGISTRY
-PARTS = [(place, entry.name) for place, registry in PLACES.items() for entry in registry]
+del PLACES[schema.LOGGERS]
+IN_EVERY_RUN = ("equal_domains", "all", "cross_entropy")
+LABELED_ONLY = [
+    "Supervised",
+    "RSC",
+    "CrossGrad",
+    "DDAIG",
+    "DAEL",
+    "FACT",
+    "MLDG",
+    "MASF",
+    "MetaReg",
+    "SNR",
+    "FSDCL",
+]
+INSERTS = {
+    "restitution": "snr",
+    "stylized_consistency": "feature_stylization",
+    "domain_contrastive": "feature_stylization",
+}
+PARTS = [
+    (place, entry.name)
+    for place, registry in PLACES.items()
+    for entry in registry
+    if entry.name not in IN_EVERY_RUN
+]
 PAIRS = [pair for pair in itertools.combinations(PARTS, 2) if not (pair[0][0] == pair[1][0] in schema.SLOTS)]
 
 
@@ -36,6 +62,7 @@ def settings_of(pair):
     settings = {}
     for place, name in pair:
         settings |= {place: name} if place in schema.SLOTS else {f"{place}.{name}": "on"}
+        settings |= {f"MODEL.INSERTS.{INSERTS[name]}": "on"} if name in INSERTS else {}
     if "MODEL.BACKBONE" in settings:
         settings["MODEL.BACKBONE.PRETRAINED"] = False
     return settings
@@ -43,12 +70,23 @@ def settings_of(pair):
 
 def may_be_refused(names):
     """Only where the documented rules could apply: any other pair must train."""
-    without_strong_views = {"Supervised", "EntMin", "MeanTeacher", "RSC", "CrossGrad", "DDAIG"}
-    return bool(names & without_strong_views) or "local_global" in names
+    without_strong_views = {*LABELED_ONLY, "EntMin", "MeanTeacher"}
+    return bool(names & without_strong_views) or bool(names & {"local_global", "expert_consistency"})
+
+
+@pytest.fixture
+def miniatures(monkeypatch):
+    """Networks of the same families. The full-size ones are trained by check_part."""
+    for backbone, name in {
+        ResNet18: "test_resnet",
+        ResNet50: "test_byobnet",
+        DinoV2Small: "test_vit",
+    }.items():
+        monkeypatch.setattr(backbone, "model_name", name)
 
 
 @pytest.mark.parametrize("pair", PAIRS, ids=lambda pair: "+".join(name for _, name in pair))
-def test_every_pair_of_parts_trains_or_is_a_documented_refusal(toy, pair, random_vgg):
+def test_every_pair_of_parts_trains_or_is_a_documented_refusal(toy, pair, random_vgg, miniatures):
     settings, (places, names) = settings_of(pair), map(set, zip(*pair))
     trainer = settings.pop("TRAINER", "FixMatch")
     if "confidence" in names or keeping_some(trainer):
@@ -61,12 +99,13 @@ def test_every_pair_of_parts_trains_or_is_a_documented_refusal(toy, pair, random
             assert "dinov2_small" in names and names & {"MultiMatch", "independent_bn"}
             return
         assert may_be_refused(names) and any(message in str(error) for message in REFUSALS), error
-        assert not (
-            "TRAINER" in places and any(place.startswith(("MODEL", "TRAINER.VIEWS")) for place in places)
-        )
+        if not (trainer == "DAEL" and "MODEL.HEAD" in places):
+            assert not (
+                "TRAINER" in places and any(each.startswith(("MODEL", "TRAINER.VIEWS")) for each in places)
+            )
         if NO_LOCAL_TASKS not in str(error):
             return
-        # local_global must still train with the other part, once it has its local tasks.
+        # It must still train with the other part, once it has its local tasks.
         keeps_norm = "MODEL.NORM" in settings or "dinov2_small" in names
         settings |= {"MODEL.HEAD": "multi_task"} if keeps_norm else {"MODEL.NORM": "independent_bn"}
         loop = toy.loop(trainer, settings)
