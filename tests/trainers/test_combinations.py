@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -118,10 +119,28 @@ def test_every_pair_of_parts_trains_or_is_a_documented_refusal(toy, pair, random
     assert fused[loop.evaluator.fusion].sum(1) == pytest.approx(1, abs=1e-4)
 
 
+def each_class_in_turn(count):
+    return torch.eye(7)[torch.arange(count) % 7]
+
+
+def with_varied_classes(labeler, inputs, output):
+    guesses, features = output
+    return (guesses + each_class_in_turn(len(guesses))) / 2, features
+
+
 def assert_every_loss_reaches_the_gradient(loop):
     """Labelers, filters, views and engines act only through a loss, so one that is 0 would not test them."""
     loop.seed(1)
     last_layer = [list(loop.network.backbone.parameters())[-1], *loop.network.head.parameters()]
+    last_layer += loop.network.inserts.parameters()
+    losses = getattr(loop.trainer, "losses", {})
+    # These two are 0 while all guesses are of one class, or are the student's own.
+    if "proxy_contrastive" in losses or "soft_consistency" in losses:
+        loop.trainer.pseudo_labeler.register_forward_hook(with_varied_classes)
+    if "fairness" in losses:  # and this is constant while the student answers one class
+        loop.network.head.register_forward_hook(
+            lambda _, __, seen: replace(seen, logits=seen.logits + 3 * each_class_in_turn(len(seen.logits)))
+        )
     _, losses = next(loop.trainer.updates(loop.data.batch(1)))
     for name, loss in losses.items():
         gradients = torch.autograd.grad(loss, last_layer, retain_graph=True, allow_unused=True)
