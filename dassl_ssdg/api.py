@@ -74,12 +74,15 @@ def run_study(
     import pandas
 
     sources = _sources(trainer, dataset, overrides, config_file, plugins)
-    asked = requests.choose(sources, str(study), trainers, sweep, drop_each_part, short)
-    asked = requests.narrowed(asked, seeds, targets, budgets, metrics)
-    conclusion = running.run_study(asked, Path(output_dir).expanduser(), jobs, None, figures, quiet)
-    if conclusion.failed:
-        raise RuntimeError(f"Runs failed; see failure.txt in {', '.join(map(str, conclusion.failed))}.")
-    return pandas.DataFrame(run_records(conclusion.section))
+    failed, records = [], []
+    for stage in requests.choose(sources, str(study), trainers, sweep, drop_each_part, short):
+        asked = requests.narrowed(stage, seeds, targets, budgets, metrics)
+        conclusion = running.run_study(asked, Path(output_dir).expanduser(), jobs, None, figures, quiet)
+        failed += conclusion.failed
+        records += run_records(conclusion.section)
+    if failed:
+        raise RuntimeError(f"Runs failed; see failure.txt in {', '.join(map(str, failed))}.")
+    return pandas.DataFrame(records)
 
 
 def _sources(

@@ -1,9 +1,11 @@
 """The commands and the code that the manual shows, run on a tiny protocol."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
+import pandas
 import pytest
 import yaml
 from toy import Toy, write_image
@@ -94,7 +96,7 @@ def test_the_readme_shows_multimatch_as_it_is():
 def test_the_study_file():
     Path("study.yaml").write_text(blocks("ablations.md", "yaml")[0])
     assert (
-        len(plan.make_plan(requests.from_file("study.yaml", ConfigSources()), Path()).runs) == 4 * 2 * 2 * 3
+        len(plan.make_plan(*requests.from_file("study.yaml", ConfigSources()), Path()).runs) == 4 * 2 * 2 * 3
     )
 
 
@@ -110,3 +112,11 @@ def test_every_link_leads_somewhere():
     for page in [CHECKOUT / "README.md", CHECKOUT / "datasets/README.md", *CHECKOUT.glob("docs/*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_measured_tables_are_those_of_the_data_file():
+    with_tables = runpy.run_path(str(CHECKOUT / "tools/results.py"))["with_tables"]
+    pages = [(CHECKOUT / "docs" / page).read_text("utf-8") for page in PAGES]
+    assert [with_tables(text) for text in pages] == pages, "run `python tools/results.py`"
+    shown = set(re.findall(r"<!-- results: ([^>]+) -->", "".join(pages)))
+    assert shown == set(pandas.read_csv(CHECKOUT / "docs/results.csv").table)

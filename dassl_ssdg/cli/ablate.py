@@ -49,22 +49,23 @@ def run(options: argparse.Namespace) -> int:
     from dassl_ssdg.studies.plan import make_plan
     from dassl_ssdg.studies.running import run_study
 
-    study, folder = _study(options), options.folder.expanduser()
-    if options.dry_run:
-        print(describe_plan(make_plan(study, folder), options.jobs or 1))
-        return 0
+    folder, failed = options.folder.expanduser(), set()
     cluster = Cluster(options.cluster, read_options(options.cluster_options)) if options.cluster else None
-    conclusion = run_study(study, folder, options.jobs, cluster, not options.no_figures)
-    print(f"\n{terminal([conclusion.section])}\n\nWrote report.html and table.md, .tex and .csv in {folder}")
-    if conclusion.failed:
+    for study in _stages(options):
+        if options.dry_run:
+            print(describe_plan(make_plan(study, folder), options.jobs or 1))
+            continue
+        conclusion = run_study(study, folder, options.jobs, cluster, not options.no_figures)
         print(
-            f"error: {len(conclusion.failed)} runs failed. The same command tries them again.",
-            file=sys.stderr,
+            f"\n{terminal([conclusion.section])}\n\nWrote report.html and table.md, .tex and .csv in {folder}"
         )
-    return int(bool(conclusion.failed))
+        failed |= set(conclusion.failed)
+    if failed:
+        print(f"error: {len(failed)} runs failed. The same command tries them again.", file=sys.stderr)
+    return int(bool(failed))
 
 
-def _study(options: argparse.Namespace) -> "Study":
+def _stages(options: argparse.Namespace) -> "list[Study]":
     from dassl_ssdg.studies import requests
 
     pairs = {key.upper() for key in pair_settings(options.pairs)}
@@ -73,9 +74,8 @@ def _study(options: argparse.Namespace) -> "Study":
     seeds = options.seeds or ([options.seed] if options.seed else None)
     sources = config_sources(argparse.Namespace(**vars(options) | {"seed": None, "target_domains": None}))
     swept = (options.sweep[0], options.sweep[1:]) if options.sweep else None
-    study = requests.choose(
+    stages = requests.choose(
         sources, options.study, options.trainers, swept, options.drop_each_part, options.short
     )
-    return requests.narrowed(
-        study, seeds, options.target_domains, options.budgets, options.metrics, options.reference
-    )
+    lists = seeds, options.target_domains, options.budgets, options.metrics, options.reference
+    return [requests.narrowed(study, *lists) for study in stages]

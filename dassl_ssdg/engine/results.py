@@ -1,6 +1,8 @@
 """The content of result.json."""
 
+from contextlib import ExitStack
 from dataclasses import asdict
+from functools import partial
 
 import torch
 
@@ -13,7 +15,9 @@ from dassl_ssdg.engine.run_data import RunData
 from dassl_ssdg.evaluation.evaluator import Evaluator, Inputs
 from dassl_ssdg.evaluation.feature_sample import write_feature_sample
 from dassl_ssdg.evaluation.metrics import Scores
+from dassl_ssdg.evaluation.pseudo_labels import FilterTally
 from dassl_ssdg.modeling.model_file import Model
+from dassl_ssdg.pseudo_labeling.filters import Filter
 
 
 def score_model(model: Model, data: RunData, folder: RunFolder, inputs: Inputs) -> Result:
@@ -50,11 +54,19 @@ def score_pool(loop: Loop) -> Scores | None:
     pool = loop.data.pool
     count = -(-len(pool) // sum(loop.data.samplers[1].shares))
     loop.trainer.eval()
-    for start in range(count):
-        loop.seed(f"pool {start}")
-        positions = torch.arange(start, len(pool), count)  # each batch mirrors the pool, as filters expect
-        guesses = loop.trainer.guess(pool.sample(positions))
-        if guesses is None:
-            return None
-        loop.tally.add(guesses, pool.labels[positions])
-    return loop.tally.drain()
+    filters = FilterTally()
+    with ExitStack() as hooks:
+        for name, part in loop.trainer.named_modules():
+            if isinstance(part, Filter):
+                hooks.enter_context(part.register_forward_hook(partial(filters.add, name.rpartition(".")[2])))
+        for start in range(count):
+            loop.seed(f"pool {start}")
+            positions = torch.arange(
+                start, len(pool), count
+            )  # each batch mirrors the pool, as filters expect
+            filters.hidden_labels = pool.labels[positions]
+            guesses = loop.trainer.guess(pool.sample(positions))
+            if guesses is None:
+                return None
+            loop.tally.add(guesses, pool.labels[positions])
+    return (loop.tally.drain() or {}) | {"filters": filters.scores()}

@@ -1,12 +1,14 @@
 """Pseudo-labels against the hidden labels, which no trainer sees."""
 
+from collections import defaultdict
+
 import torch
 from torch import Tensor, nn
 
 from dassl_ssdg.core.part import to_device_of
 from dassl_ssdg.data.records import NO_LABEL
 from dassl_ssdg.evaluation.metrics import Scores, count_scores
-from dassl_ssdg.pseudo_labeling.candidates import PseudoLabels
+from dassl_ssdg.pseudo_labeling.candidates import Candidates, PseudoLabels
 
 
 class PseudoLabelTally(nn.Module):
@@ -42,4 +44,38 @@ class PseudoLabelTally(nn.Module):
             "keep_rate": 100 * float(counts[1].sum() / counts.sum()),
             "all": count_scores(counts.sum(0)[:, :-1]),
             "kept": count_scores(counts[1, :, :-1]),
+        }
+
+
+class FilterTally:
+    """What each filter would keep on its own, and whether that is right more often than the rest."""
+
+    def __init__(self) -> None:
+        self.hidden_labels = torch.empty(0)
+        self.counts: dict[str, Tensor] = defaultdict(lambda: torch.zeros(2, 3))
+
+    def add(self, name: str, rule: nn.Module, inputs: tuple[Candidates], weights: Tensor) -> None:
+        """A forward hook, for a filter that is called on the images of `hidden_labels`."""
+        guesses = inputs[0].probabilities.argmax(2).cpu()
+        kinds = [
+            guesses >= 0,
+            (self.hidden_labels != NO_LABEL).expand_as(guesses),
+            guesses == self.hidden_labels,
+        ]
+        self.counts[name] += torch.stack([torch.stack(kinds), torch.stack(kinds) & (weights.cpu() > 0)]).sum(
+            (2, 3)
+        )
+
+    def scores(self) -> Scores:
+        def share(part: float, whole: float) -> float | None:
+            return 100 * part / whole if whole else None
+
+        return {
+            name: {
+                "keep_rate": share(kept[0], seen[0]),
+                "accuracy_of_all": share(seen[2], seen[1]),
+                "accuracy_of_kept": share(kept[2], kept[1]),
+            }
+            for name, counts in self.counts.items()
+            for seen, kept in [counts.tolist()]
         }

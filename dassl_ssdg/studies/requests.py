@@ -12,7 +12,7 @@ from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.core.options import read_value
 from dassl_ssdg.studies.dropping import rows_without_each_part
 from dassl_ssdg.studies.study import Row, Study
-from dassl_ssdg.studies.study_file import read_study
+from dassl_ssdg.studies.study_file import read_stages
 
 # Changing these leaves a study comparable with its paper.
 HARMLESS_KEYS = (*BOOKKEEPING_KEYS, "DATASET.ROOT", "USE_CUDA", "TRAIN.PRECISION")
@@ -25,7 +25,8 @@ def choose(
     swept: tuple[str, Sequence[Any]] | None,
     dropping: bool,
     short: bool,
-) -> Study:
+) -> list[Study]:
+    """More than one only for a file with stages."""
     if sum(map(bool, (file, trainers, swept, dropping))) != 1:
         raise InputError("Ask for exactly one of a study file, trainers, a sweep and drop-each-part.")
     if file:
@@ -34,13 +35,9 @@ def choose(
         raise InputError("--short needs a study file. Otherwise, name the short dataset file itself.")
     if trainers and any("TRAINER.NAME" in layer for layer in sources.overrides):
         raise InputError("--trainers replaces --trainer. Give only one of them.")
-    return (
-        compare_trainers(sources, trainers)
-        if trainers
-        else sweep(sources, *swept)
-        if swept
-        else drop_each_part(sources)
-    )
+    if trainers:
+        return [compare_trainers(sources, trainers)]
+    return [sweep(sources, *swept) if swept else drop_each_part(sources)]
 
 
 def drop_each_part(sources: ConfigSources) -> Study:
@@ -60,9 +57,12 @@ def sweep(sources: ConfigSources, key: str, values: Sequence[Any]) -> Study:
     return Study("sweep", _titled(f"Sweep of {key}", sources, "TRAINER.NAME"), sources, grid={key: values})
 
 
-def from_file(name: str, given: ConfigSources, short: bool = False) -> Study:
+def from_file(name: str, given: ConfigSources, short: bool = False) -> list[Study]:
+    return [_with_given(stage, given, short) for stage in read_stages(name, short)]
+
+
+def _with_given(study: Study, given: ConfigSources, short: bool) -> Study:
     """What the user gives is laid over the file's settings, and under each row's."""
-    study = read_study(name, short)
     own = study.sources
     sources = ConfigSources(
         given.dataset_file or own.dataset_file,

@@ -22,12 +22,19 @@ STUDY_KEYS: dict[str, Any] = {
 ROW_KEYS: dict[str, Any] = {"NAME": str, "TRAINER": str, "SET": dict, "PUBLISHED": None, "RUN": bool}
 
 
-def read_study(name: str, short: bool = False) -> Study:
-    """With `short`, the study runs on its SHORT_DATASET and without its FULL_SIZE settings."""
+def read_stages(name: str, short: bool = False) -> list[Study]:
+    """The file's study, or one for each of its STAGES, whose keys replace the file's own.
+
+    With `short`, a study runs on its SHORT_DATASET and without its FULL_SIZE settings.
+    """
     path = find_config(name)
     tree = read_yaml(path)
     try:
-        return _study(_fields(tree, STUDY_KEYS), path, short)
+        fields = _fields(tree, STUDY_KEYS | {"STAGES": None})
+        stages = fields.get("STAGES") or [{}]
+        if not isinstance(stages, list):
+            raise InputError("STAGES must be a list, each stage starting with `- TITLE:`.")
+        return [_study(fields | _fields(stage, STUDY_KEYS), path, short) for stage in stages]
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 

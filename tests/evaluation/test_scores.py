@@ -124,3 +124,11 @@ def test_nothing_in_a_result_or_a_checkpoint_grows_with_the_square_of_the_classe
     scores = full_scores(np.arange(10), np.eye(10, 20_000, dtype=np.float32), list(map(str, range(20_000))))
     assert scores["accuracy"] == 100 and len(json.dumps(scores)) < 2000
     assert PseudoLabelTally(20_000).counts.numel() < 200_000
+
+
+def test_a_lone_filters_own_scores_are_those_of_the_kept_pseudo_labels(toy, tmp_path):
+    quality = toy.train(
+        tmp_path, "FixMatch", {"TRAINER.FILTERS": {"confidence": False, "entropy.QUANTILE": 0.4}}
+    )["pseudo_labels"]
+    expected = [quality["keep_rate"], quality["all"]["accuracy"], quality["kept"]["accuracy"]]
+    assert list(quality["filters"]["entropy"].values()) == pytest.approx(expected) and 0 < expected[0] < 100

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -70,7 +71,7 @@ def results(folder):
 def test_drop_each_part_writes_everything_and_a_second_call_trains_nothing(toy, tmp_path, monkeypatch):
     command = words(toy, tmp_path, "--drop-each-part --trainer MultiStyle-SSDG --seeds 1 2")
     assert main(command) == 0
-    parts = ["attention_fusion head", "multi_style pseudo-labeler", "adain style engine", "entropy filter"]
+    parts = ["attention_fusion head", "adain style engine", "multi_style pseudo-labeler", "entropy filter"]
     parts += [
         "prototype_conformity filter",
         "prototype_conformity loss",
@@ -109,7 +110,9 @@ def test_dropping_a_part_may_leave_the_users_engine_idle(toy, tmp_path):
 def test_fusions_and_studies_share_their_training(toy, tmp_path):
     assert (
         ablate(
-            toy, tmp_path, "--trainer MultiMatch --sweep TEST.FUSION global avg avg_all max TRAIN.MAX_STEPS 9"
+            toy,
+            tmp_path,
+            "--trainer MultiMatch --sweep TEST.FUSION global avg avg_all max avg_logits TRAIN.MAX_STEPS 9",
         )
         == 0
     )
@@ -169,7 +172,7 @@ def test_published_numbers_are_marked_and_left_out_of_a_short_protocol(toy, tmp_
         ("ROWS: [FixMatch, FixMach]", "Row 'FixMach': Unknown trainer"),
         (
             "ROWS: [FixMatch, {NAME: odd, SET: {TRAINER.PSEUDO_LABELER: local_global}}]",
-            "Row 'odd': This pseudo-labeler",
+            "Row 'odd': local_global",
         ),
         ("ROWS: [{NAME: odd, SET: {TEST.FUSION: max}}]", "Row 'odd': TEST.FUSION would have no effect"),
         ("ROWS: [{NAME: odd, SET: {SEED: 3}}]", "Row 'odd': SEED belongs"),
@@ -244,10 +247,28 @@ def test_submitits_local_executor_requeues_a_run_that_is_preempted(toy, tmp_path
 )
 @pytest.mark.parametrize("short", [False, True])
 def test_every_papers_study_resolves_and_is_documented(path, short):
-    study = requests.from_file(path.stem, ConfigSources(), short)
+    (study,) = requests.from_file(path.stem, ConfigSources(), short)
     for row in study.expanded_rows():
         configs = [_config(study, row, budget) for budget in study.budgets or [""]]
         assert {cfg.INPUT.SIZE[0] == 64 for cfg in configs} == {short}
         published = _heading(study, row, configs[0], DOMAINS[configs[0].DATASET.NAME].split()).published
         assert len(published) == len(row.published) and not (short and published)
     assert f"`{path.stem}`" in (Path(__file__).parents[2] / "docs/papers.md").read_text("utf-8")
+
+
+def test_stages_run_in_order_and_share_their_runs(toy, tmp_path, capsys):
+    stages = "[{TITLE: first}, {TITLE: second, ROWS: [Supervised, FixMatch], SEEDS: [1, 2]}]"
+    (tmp_path / "study.yaml").write_text(f"ROWS: [FixMatch]\nSTAGES: {stages}")
+    assert ablate(toy, tmp_path, f"--study {tmp_path / 'study.yaml'}") == 0
+    assert re.findall(r"\d of \d runs to train", capsys.readouterr().out) == [
+        "1 of 1 runs to train",
+        "3 of 4 runs to train",
+    ]
+    assert re.findall(r"## (\w+)", (tmp_path / "table.md").read_text("utf-8")).count("first") == 1
+
+
+@pytest.mark.parametrize("short", [False, True])
+def test_every_stage_of_the_full_size_study_resolves(short):
+    stages = requests.from_file("full_size", ConfigSources(), short)
+    sizes = {_config(study, row, "").INPUT.SIZE[0] for study in stages for row in study.expanded_rows()}
+    assert len(stages) == 4 and sizes == {64 if short else 224}
