@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dassl_ssdg.api import FinishedRun, InputError, load_run, make_config, run_study, train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["FinishedRun", "InputError", "load_run", "make_config", "run_study", "train"]
 
 

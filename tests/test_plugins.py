@@ -44,6 +44,7 @@ def test_the_examples_are_shown_in_the_docs_and_keep_their_contracts(tmp_path):
         ("TRAINER", "Mixup"),
         ("TRAINER", "SelfTraining"),
         ("HEAD", "cosine"),
+        ("LOSS", "center"),
         ("BACKBONE", "patches"),
     ]:
         extend.check_part(getattr(extend, f"{kind}_REGISTRY"), name)
