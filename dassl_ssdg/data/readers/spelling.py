@@ -33,7 +33,8 @@ def refuse_lookalikes(kind: str, places: Mapping[str, str]) -> None:
     """`places` says where each name first stands. To join or to part two such names would be a guess."""
     first: dict[str, str] = {}
     for name in places:
-        other = first.setdefault(loose(name), name)
+        typed = unicodedata.normalize("NFKC", name).rstrip(".,;")  # full-width letters, a stray stop
+        other = first.setdefault(loose(typed), name)
         if other != name:
             raise InputError(
                 f"The {kind} '{other}' ({places[other]}) and '{name}' ({places[name]}) look like one. "
