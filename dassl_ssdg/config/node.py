@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from copy import copy
 from typing import Any, TypeAlias
 
 import yaml
@@ -17,14 +18,15 @@ Config: TypeAlias = CfgNode
 
 
 def make_node(flat: Mapping[str, Any]) -> Config:
-    tree: dict[str, Any] = {}
+    cfg = CfgNode()  # filled key by key, since yacs would copy a tree anew at each of its levels
     for key, value in flat.items():
         *sections, leaf = key.split(".")
-        branch = tree
+        branch = cfg
         for section in sections:
-            branch = branch.setdefault(section, {})
-        branch[leaf] = value
-    cfg = CfgNode(tree)
+            if section not in branch:
+                branch[section] = CfgNode()
+            branch = branch[section]
+        branch[leaf] = CfgNode(value) if isinstance(value, dict) else copy(value)
     cfg.freeze()
     return cfg
 

@@ -2,7 +2,7 @@
 
 import math
 import types
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
@@ -85,7 +85,7 @@ def fold(name: str) -> str:
 
 def match(name: str, known: Iterable[str]) -> str | None:
     """The spelling in `known` that `name` stands for; an exact one wins."""
-    spellings = list(known)
+    spellings = known if isinstance(known, Collection) else list(known)
     return name if name in spellings else next((each for each in spellings if fold(each) == fold(name)), None)
 
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import filterfalse, repeat
 from pathlib import Path
 from typing import TypeVar
 
@@ -56,7 +57,7 @@ class Catalog:
         if unknown := self._unknown(paths):
             found = zip(unknown, map_files(look, [self.folder / path for path in unknown]))
             self.remember({path: picture for path, picture in found if picture != UNREADABLE})
-        return [self._pictures.get(path, UNREADABLE) for path in paths]
+        return list(map(self._pictures.get, paths, repeat(UNREADABLE)))
 
     def peaks(self, paths: Sequence[str]) -> list[int]:
         """The largest value of each 16-bit file. It decodes no other."""
@@ -76,9 +77,10 @@ class Catalog:
                 write_text(self._file, json.dumps(self._read() | entries))
 
     def _unknown(self, paths: Iterable[str]) -> list[str]:
-        for path in paths:
+        unseen = dict.fromkeys(filterfalse(self._pictures.__contains__, paths))
+        for path in unseen:
             self.stamp(path)
-        return [path for path in dict.fromkeys(paths) if path not in self._pictures]
+        return [path for path in unseen if path not in self._pictures]
 
     def _read(self) -> dict[str, list]:
         try:

@@ -8,6 +8,7 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import TypeVar
 
 from dassl_ssdg.core.errors import InputError
@@ -16,6 +17,7 @@ from dassl_ssdg.data.records import Record
 
 Cell = tuple[str, int]  # a domain and a class
 Key = TypeVar("Key", bound=Hashable)
+_rank = lru_cache(2**16)(derive_seed)  # a study ranks the same names for each of its targets
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,10 @@ def draw_labeled(
 def hold_out(records: Sequence[Record], share: float, seed: int, purpose: str) -> list[Record]:
     """About `share` of each class of each domain, in whole groups, and never all of one."""
     sizes = Counter(map(_cell, records))
-    taken: Counter[Cell] = Counter()
+    taken = Counter(dict.fromkeys(sizes, 0))
     held = []
     for group in _ranked_groups(records, seed, purpose):
-        counts = Counter(map(_cell, group))
+        counts = Counter(map(_cell, group)) if len(group) > 1 else {_cell(group[0]): 1}  # a Counter is slow
         nearer = sum(
             abs(taken[cell] - share * sizes[cell]) - abs(taken[cell] + count - share * sizes[cell])
             for cell, count in counts.items()
@@ -89,7 +91,7 @@ def _collect(records: Iterable[Record], key: Callable[[Record], Key]) -> dict[Ke
 
 def _ranked_groups(records: Iterable[Record], seed: int, purpose: str) -> list[list[Record]]:
     groups = _collect(sorted(records, key=lambda each: each.path), lambda each: each.group or each.path)
-    return [groups[name] for name in sorted(groups, key=lambda name: derive_seed(seed, purpose, name))]
+    return [groups[name] for name in sorted(groups, key=partial(_rank, seed, purpose))]
 
 
 def _cells_by_class(total: int, sizes: dict[Cell, int]) -> dict[int, list[Cell]]:

@@ -1,13 +1,16 @@
 """A dataset and its splits, with digests of what they hold. Many runs can share one, which reads it once."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.core.seeding import short_digest
 from dassl_ssdg.data.catalog import Catalog
 from dassl_ssdg.data.records import Dataset, Record
-from dassl_ssdg.data.splits import Split, SplitInputs, make_split
+from dassl_ssdg.data.splits import Split, SplitInputs, choose_domains, make_split
+
+KEPT_RECORDS = 5_000_000  # in all the splits that are remembered, at 8 bytes each
 
 
 class DataSource:
@@ -17,9 +20,14 @@ class DataSource:
                 f"A classifier needs two or more classes, and the dataset has {dataset.classes}."
             )
         self.dataset, self.catalog = dataset, Catalog(dataset.folder)
-        self.contents = lru_cache(maxsize=8)(self._contents)
+        # A study asks for each split twice: to name its runs, and to check them.
+        self._contents = lru_cache(KEPT_RECORDS // (len(dataset.records) + 1) + 1)(self._draw)
 
-    def _contents(self, inputs: SplitInputs) -> "SplitContents":
+    def contents(self, inputs: SplitInputs) -> "SplitContents":
+        sources, targets = choose_domains(self.dataset, inputs.sources, inputs.targets)
+        return self._contents(replace(inputs, sources=tuple(sources), targets=tuple(targets)))
+
+    def _draw(self, inputs: SplitInputs) -> "SplitContents":
         return SplitContents(self, make_split(self.dataset, inputs))
 
     def pictures(self, records: Sequence[Record], strict: bool = True) -> list[str]:

@@ -150,8 +150,10 @@ def choose_domains(
 ) -> tuple[list[str], list[str]]:
     """Both lists in the dataset's spelling and order. One that is left out is the rest of the domains."""
 
+    known = dict.fromkeys(dataset.domains)
+
     def spelled(names: Iterable[str]) -> list[str]:
-        found = {name: match(name, dataset.domains) for name in names}
+        found = {name: match(name, known) for name in names}
         for name in (name for name, spelling in found.items() if spelling is None):
             raise InputError(f"Unknown domain '{name}'. {suggest(name, dataset.domains)}")
         chosen = set(found.values())
@@ -162,8 +164,8 @@ def choose_domains(
         raise InputError(f"'{min(both)}' is both a source and a target domain. A target must stay unseen.")
     if not sources and not targets and dataset.default_target:
         targets = [dataset.default_target]
-    sources = sources or [domain for domain in dataset.domains if domain not in targets]
-    targets = targets or [domain for domain in dataset.domains if domain not in sources]
+    sources = sources or spelled(known.keys() - targets)
+    targets = targets or spelled(known.keys() - sources)
     if not sources:
         raise InputError("Every domain is a target, which leaves none to train on. Name fewer targets.")
     if dataset.needs_target and not targets:

@@ -148,8 +148,8 @@ def test_litter_is_counted_and_links_are_followed_once(tmp_path):
     [
         ("cat/ann/1.png dog/bob/2.png", "DATASET.LAYOUT"),
         ("n/cat/1.png s/Cat/2.png", "look like one"),
-        ("n/cat/1.png s/cat./2.png", "look like one"),
-        ("n/cat/1.png s/\uff43at/2.png", "look like one"),
+        ("n/cat/1.png s/cat/2.png s/cat./3.png", "look like one"),
+        ("n/cat/1.png s/cat/2.png s/\uff43at/3.png", "look like one"),
         ("n/cat/1.png s/cat/2.png 3.png", "in no domain's folder"),
         ("train/a/1.png test/a/2.png samples/3.png", "beside 'samples'"),
         ("n/train/a/1.png n/test/a/2.png s/a/3.png", "beside 'a'"),
