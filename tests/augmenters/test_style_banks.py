@@ -105,7 +105,7 @@ def test_an_unreadable_folder_is_refused(tmp_path, monkeypatch):
     def refuse(folder):  # chmod would not stop a test that runs as root
         raise PermissionError(13, "Permission denied")
 
-    monkeypatch.setattr("dassl_ssdg.data.images.os.scandir", refuse)
+    monkeypatch.setattr("os.scandir", refuse)
     with pytest.raises(InputError, match="cannot be read: Permission denied"):
         load_bank(str(tmp_path), FourierMixing(), SIZE)
 

@@ -122,7 +122,7 @@ def test_fusions_and_studies_share_their_training(toy, tmp_path):
             float(table(tmp_path)[f"TEST.FUSION {fusion}", "measured"]["sketch mean"]) == scores["accuracy"]
         )
     assert ablate(toy, tmp_path, "--trainers MultiMatch Supervised TRAIN.MAX_STEPS 9") == 0
-    assert len(results(tmp_path)) == 2 and len(table(tmp_path)) == 6
+    assert len(results(tmp_path)) == 2 and len(table(tmp_path)) == 7
 
 
 def test_with_no_target_each_domain_is_the_target_in_turn(toy, tmp_path, capsys):
