@@ -35,13 +35,15 @@ class TuneLastStages(Tuning):
         self.count = count
 
     def apply(self, backbone: Backbone) -> None:
-        if self.count > len(backbone.stages):
+        # timm may list a stage that has nothing to train, such as a last activation.
+        starts = [next(backbone.get_submodule(name).parameters(), None) for name in backbone.stages]
+        starts = [each for each in starts if each is not None]
+        if self.count > len(starts):
             raise InputError(
-                f"MODEL.TUNING.COUNT is {self.count}, but the backbone has {len(backbone.stages)} stages."
+                f"MODEL.TUNING.COUNT is {self.count}, but the backbone has {len(starts)} stages."
             )
-        first = next(backbone.get_submodule(backbone.stages[-self.count]).parameters())
         for parameter in backbone.parameters():
-            if parameter is first:
+            if parameter is starts[-self.count]:
                 break
             parameter.requires_grad_(False)
 

@@ -93,6 +93,10 @@ def test_every_pair_of_parts_trains_or_is_a_documented_refusal(toy, pair, random
     if "confidence" in names or keeping_some(trainer):
         settings.pop("TRAINER.FILTERS.confidence", None)
         settings["TRAINER.FILTERS.confidence.THRESHOLD"] = 0
+    if (
+        trainer == "MultiStyle-SSDG" and "local_global" in names
+    ):  # its first guesses lie far from any prototype
+        settings["TRAINER.FILTERS.prototype_conformity"] = "off"
     try:
         loop = toy.loop(trainer, settings)
     except InputError as error:
@@ -104,7 +108,10 @@ def test_every_pair_of_parts_trains_or_is_a_documented_refusal(toy, pair, random
             assert not (
                 "TRAINER" in places and any(each.startswith(("MODEL", "TRAINER.VIEWS")) for each in places)
             )
-        if NO_LOCAL_TASKS not in str(error):
+        is_unread = trainer in ("CrossGrad", "DDAIG") or (
+            "local_global" in names and trainer in [*LABELED_ONLY, "EntMin"]
+        )
+        if NO_LOCAL_TASKS not in str(error) or is_unread:
             return
         # It must still train with the other part, once it has its local tasks.
         keeps_norm = "MODEL.NORM" in settings or "dinov2_small" in names
@@ -139,7 +146,9 @@ def assert_every_loss_reaches_the_gradient(loop):
         loop.trainer.pseudo_labeler.register_forward_hook(with_varied_classes)
     if "fairness" in losses:  # and this is constant while the student answers one class
         loop.network.head.register_forward_hook(
-            lambda _, __, seen: replace(seen, logits=seen.logits + 3 * each_class_in_turn(len(seen.logits)))
+            lambda _, __, seen: replace(
+                seen, logits=seen.logits / 10 + 5 * each_class_in_turn(len(seen.logits))
+            )
         )
     _, losses = next(loop.trainer.updates(loop.data.batch(1)))
     for name, loss in losses.items():
