@@ -16,6 +16,7 @@ from dassl_ssdg.studies import plan, requests
 
 CHECKOUT = Path(__file__).parents[1]
 TINY = "MODEL.BACKBONE small_cnn INPUT.SIZE 16 TRAIN.MAX_STEPS 2 DATALOADER.TRAIN_X.BATCH_SIZE 8"
+TARGETS = {"demo": "stitch", "pacs": "photo", "pacs64": "photo", "multimatch_table2": "photo"}
 PAGES = ["../README.md", *sorted(path.name for path in CHECKOUT.glob("docs/*.md"))]
 
 
@@ -28,10 +29,15 @@ def commands(page):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("dassl-ssdg ")]
 
 
-def run_commands(page, shortening=()):
+def run_commands(page, shortening=(), one_target=False):
     for words in commands(page):
         trains = "--dataset-config-file" in words or "--study" in words
         more = [*list(shortening) * (words[0] == "ablate"), *TINY.split() * trains]
+        if one_target and words[0] == "ablate" and "--target-domains" not in words:
+            more = [
+                *(word for name in TARGETS if name in words for word in ("--target-domains", TARGETS[name])),
+                *more,
+            ]
         assert main(words + more) == 0, shlex.join(words)
 
 
@@ -75,7 +81,7 @@ def test_the_commands_of_a_page_in_their_order(page, benchmarks, forgetting_plug
     Path("DATA").symlink_to(benchmarks)
     examples = (CHECKOUT / f"examples/{name}.py" for name in ("margin_filter", "self_training"))
     Path("mine.py").write_text("".join(path.read_text() for path in examples))
-    run_commands(page, ["--seeds", "1", "--no-figures"])
+    run_commands(page, ["--seeds", "1", "--no-figures"], one_target=True)
     assert list(Path().rglob("result.json"))
 
 

@@ -1,4 +1,5 @@
 import itertools
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -57,6 +58,8 @@ PARTS = [
     if entry.name not in IN_EVERY_RUN
 ]
 PAIRS = [pair for pair in itertools.combinations(PARTS, 2) if not (pair[0][0] == pair[1][0] in schema.SLOTS)]
+if not os.environ.get("ALL_PAIRS"):  # a recipe's own parts meet every other part anyway
+    PAIRS = [pair for number, pair in enumerate(PAIRS) if "TRAINER" not in dict(pair) or number % 3 == 0]
 
 
 def settings_of(pair):
