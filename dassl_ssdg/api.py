@@ -20,7 +20,7 @@ from dassl_ssdg.studies import requests, running
 if TYPE_CHECKING:
     import pandas
 
-__all__ = ["FinishedRun", "InputError", "load_run", "make_config", "run_study", "train"]
+__all__ = ["FinishedRun", "InputError", "load_run", "make_config", "run_study", "train", "tune"]
 Overrides = Mapping[str, Any] | None
 
 
@@ -71,18 +71,47 @@ def run_study(
     quiet: bool = False,
 ) -> "pandas.DataFrame":
     """As `dassl-ssdg ablate`. Returns a line for each run; raises RuntimeError, at the end, if any failed."""
-    import pandas
-
     sources = _sources(trainer, dataset, overrides, config_file, plugins)
-    failed, records = [], []
+    folder, conclusions = Path(output_dir).expanduser(), []
     for stage in requests.choose(sources, str(study), trainers, sweep, drop_each_part, short):
         asked = requests.narrowed(stage, seeds, targets, budgets, metrics)
-        conclusion = running.run_study(asked, Path(output_dir).expanduser(), jobs, None, figures, quiet)
-        failed += conclusion.failed
-        records += run_records(conclusion.section)
-    if failed:
-        raise RuntimeError(f"Runs failed; see failure.txt in {', '.join(map(str, failed))}.")
-    return pandas.DataFrame(records)
+        conclusions.append(running.run_study(asked, folder, jobs, None, figures, quiet))
+    return _runs(conclusions)
+
+
+def tune(
+    output_dir: str | Path,
+    trainer: str = "",
+    dataset: str | Path = "",
+    overrides: Overrides = None,
+    *,
+    search: Mapping[str, str | Sequence[Any]] | None = None,
+    trials: int = 20,
+    trainers: Sequence[str] = (),
+    metric: str = "accuracy",
+    selection: str = "leave-one-source-out",
+    seeds: Sequence[int] = (),
+    targets: Sequence[str] = (),
+    config_file: str | Path = "",
+    plugins: Sequence[str | Path] = (),
+    jobs: int = 1,
+    figures: bool = True,
+    quiet: bool = False,
+) -> "pandas.DataFrame":
+    """As `dassl-ssdg tune`. Returns a line for each run with the chosen settings, as `run_study` does."""
+    from dassl_ssdg.studies import tuning
+
+    sources = _sources(trainer, dataset, overrides, config_file, plugins)
+    asked = tuning.Tuning(sources, trainers, search or {}, trials, metric, selection, seeds, targets)
+    return _runs([tuning.tune(asked, Path(output_dir).expanduser(), jobs, None, figures, quiet)])
+
+
+def _runs(conclusions: Sequence[running.Conclusion]) -> "pandas.DataFrame":
+    import pandas
+
+    if failed := [str(path) for each in conclusions for path in each.failed]:
+        raise RuntimeError(f"Runs failed; see failure.txt in {', '.join(failed)}.")
+    return pandas.DataFrame([record for each in conclusions for record in run_records(each.section)])
 
 
 def _sources(

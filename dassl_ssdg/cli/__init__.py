@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from dassl_ssdg import __version__
-from dassl_ssdg.cli import ablate, components, data, deploy, report, train
+from dassl_ssdg.cli import ablate, components, data, deploy, report, train, tune
 from dassl_ssdg.cli.arguments import CommandParser
 from dassl_ssdg.core.errors import DivergedError, InputError, StoppedError, file_errors
 from dassl_ssdg.runtime.allocator import keep_freed_memory
@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser("dassl-ssdg", description="Semi-supervised domain generalization.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND", parser_class=CommandParser)
-    for command in (train, ablate, report, deploy, data, components):
+    for command in (train, ablate, tune, report, deploy, data, components):
         command.add_to(commands)
     options = parser.parse_args(arguments)
     keep_freed_memory()

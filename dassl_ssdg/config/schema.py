@@ -39,6 +39,9 @@ KEYS = {
     "DATASET.ROOT": Option(str, "", "The folder that holds the datasets. It is never written to."),
     "DATASET.SOURCE_DOMAINS": Option(list[str], [], "By default, all but the targets."),
     "DATASET.TARGET_DOMAINS": Option(list[str], [], "By default, all but the sources."),
+    "DATASET.VAL_DOMAINS": Option(
+        list[str], [], "Source domains that only validate, and are not trained on."
+    ),
     "DATASET.NUM_LABELED": Option(Count | None, None, "Label budget: the total."),
     "DATASET.LABELS_PER_CLASS": Option(Count | None, None, "Label budget: per class and source domain."),
     "DATASET.LABEL_FRACTION": Option(

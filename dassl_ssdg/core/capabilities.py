@@ -3,6 +3,7 @@
 Refusals, unused settings, what can be cached and what must go with a dropped part all follow from these.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 
@@ -34,10 +35,14 @@ UNRECORDED_PASSES = Capability("a CUDA graph could not follow its passes")
 
 
 class Declaring:
-    """A class that says what it `needs` and `gives`. Common cases have a class attribute as shorthand."""
+    """A class that says what it `needs` and `gives`. Common cases have a class attribute as shorthand.
+
+    `search_ranges` offers `tune` a range for some of its options, as in `{"threshold": "0.7..0.99"}`.
+    """
 
     needs: tuple[Capability, ...] = ()
     gives: tuple[Capability, ...] = ()
+    search_ranges: Mapping[str, str] = {}
 
 
 SHORT_NEEDS = {

@@ -30,6 +30,7 @@ class SplitInputs:
     seed: int = 1
     val_share: float = 0.1
     test_share: float = 0.2
+    val_domains: Sequence[str] = ()  # among the sources
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,30 @@ def make_split(dataset: Dataset, inputs: SplitInputs) -> Split:
         "source images marked for testing, since the target domains are the test set": unused_test,
     }
     notes = [f"Set aside {len(records):,} {what}." for what, records in left_out.items() if records]
-    return Split(inputs, labeled, unlabeled, val, test, label_origin, test_origin, notes)
+    split = Split(inputs, labeled, unlabeled, val, test, label_origin, test_origin, notes)
+    return _validating_on_domains(split) if inputs.val_domains else split
+
+
+def _validating_on_domains(split: Split) -> Split:
+    """Only the labels that the ordinary split has in those domains validate, so none is added to its cost."""
+    sources, held = split.inputs.sources, set()
+    for name in split.inputs.val_domains:
+        if (spelling := match(name, sources)) is None:
+            raise InputError(f"DATASET.VAL_DOMAINS: '{name}' is no source domain. {suggest(name, sources)}")
+        held.add(spelling)
+    labeled, unlabeled = (
+        [each for each in part if each.domain not in held] for part in (split.labeled, split.unlabeled)
+    )
+    if not labeled:
+        raise InputError("DATASET.VAL_DOMAINS leaves no labelled image to train on. Name fewer domains.")
+    trained = {each.group for each in labeled + unlabeled} - {""}
+    val = [each for each in split.labeled + split.val if each.domain in held and each.group not in trained]
+    names = tuple(name for name in sources if name in held)
+    if not val:
+        raise InputError(f"DATASET.VAL_DOMAINS: {', '.join(names)} has no labelled image to validate on.")
+    notes = [*split.notes, f"Validation uses {len(val):,} labels of the unseen source {' and '.join(names)}."]
+    inputs = replace(split.inputs, val_domains=names)
+    return replace(split, inputs=inputs, labeled=labeled, unlabeled=unlabeled, val=val, notes=notes)
 
 
 def choose_domains(

@@ -27,8 +27,9 @@ def open_source(cfg: Config) -> DataSource:
 def split_inputs(cfg: Config) -> SplitInputs:
     keys = cfg.DATASET
     budget = Budget(keys.NUM_LABELED, keys.LABELS_PER_CLASS, keys.LABEL_FRACTION, keys.CAP_LABELS)
-    domains = tuple(keys.SOURCE_DOMAINS), tuple(keys.TARGET_DOMAINS)
-    return SplitInputs(*domains, budget, cfg.SEED, keys.VAL_PERCENT, keys.TEST_PERCENT)
+    held = tuple(keys.VAL_DOMAINS)
+    domains = (*keys.SOURCE_DOMAINS, *held) if keys.SOURCE_DOMAINS else (), tuple(keys.TARGET_DOMAINS)
+    return SplitInputs(*domains, budget, cfg.SEED, keys.VAL_PERCENT, keys.TEST_PERCENT, held)
 
 
 def with_domains(cfg: Config, sources: Sequence[str], targets: Sequence[str]) -> Config:
@@ -36,15 +37,19 @@ def with_domains(cfg: Config, sources: Sequence[str], targets: Sequence[str]) ->
 
 
 class RunData:
-    """Images are opened when first asked for. `cfg` is the given config with its domains spelled out."""
+    """Images are opened when first asked for. `cfg` is the given config with its domains spelled out.
+
+    `sources`, there too, are the domains that are trained on: the split's, without those that only validate.
+    """
 
     def __init__(self, cfg: Config, source: DataSource | None = None) -> None:
         self.source = source or open_source(cfg)
         self.dataset = self.source.dataset
         self.contents = self.source.contents(split_inputs(cfg))
         self.split = self.contents.split
-        self.sources = list(self.split.inputs.sources)
-        self.cfg = with_domains(cfg, self.sources, self.split.inputs.targets)
+        inputs = self.split.inputs
+        self.sources = [name for name in inputs.sources if name not in inputs.val_domains]
+        self.cfg = with_domains(cfg, self.sources, inputs.targets)
         self.device = choose_device(cfg.USE_CUDA)
 
     @cached_property
@@ -104,7 +109,7 @@ class RunData:
     def loss_scale(self) -> float:
         """The benchmark sums a term for each source domain. Terms that are summed need no further factor."""
         is_summed = self.cfg.TRAINER.get("REDUCTION") == "sum"
-        return float(self.cfg.OPTIM.LOSS_SCALE or (1 if is_summed else len(self.sources)))
+        return float(self.cfg.OPTIM.LOSS_SCALE or (1 if is_summed else len(self.split.inputs.sources)))
 
     def batch(self, number: int) -> Batch:
         labeled, unlabeled = (sampler.positions(number) for sampler in self.samplers)

@@ -1,5 +1,7 @@
 """Filters: a weight for each candidate label. The weights of all filters are multiplied."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor
 
@@ -22,6 +24,8 @@ class Filter(Part):
 class ConfidenceFilter(Filter):
     """Keeps a candidate whose largest probability reaches the threshold (FixMatch)."""
 
+    search_ranges: Mapping[str, str] = {"threshold": "0.7..0.99"}
+
     def __init__(self, threshold: Fraction = 0.95) -> None:
         super().__init__()
         self.threshold = threshold
@@ -33,6 +37,8 @@ class ConfidenceFilter(Filter):
 @FILTER_REGISTRY.register("entropy")
 class EntropyFilter(Filter):
     """Keeps a candidate whose entropy is under a quantile of the batch's (MultiStyle-SSDG, Eq. 1)."""
+
+    search_ranges: Mapping[str, str] = {"quantile": "0.3..0.95"}
 
     def __init__(self, quantile: Fraction = 0.9) -> None:
         super().__init__()

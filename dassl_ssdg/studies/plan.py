@@ -21,7 +21,7 @@ from dassl_ssdg.data.source import DataSource
 from dassl_ssdg.data.splits import choose_domains
 from dassl_ssdg.engine.folder import RunFolder
 from dassl_ssdg.engine.identity import Identity, identify
-from dassl_ssdg.engine.run_data import RunData, open_source
+from dassl_ssdg.engine.run_data import RunData, open_source, split_inputs
 from dassl_ssdg.reports.layout import AVERAGE, Cell, Layout, RowHeading, file_name, target_label
 from dassl_ssdg.reports.parts import find_parts
 from dassl_ssdg.reports.runs import SHIFTS, ResultStore, check_metric, scoring_name
@@ -80,9 +80,9 @@ class Sources:
         return self._opened[key]
 
 
-def make_plan(study: Study, folder: Path) -> Plan:
+def make_plan(study: Study, folder: Path, sources: Sources | None = None) -> Plan:
     """Resolves every config and draws every split. It builds no network and writes nothing."""
-    rows, budgets, sources = study.expanded_rows(), study.budgets or [""], Sources()
+    rows, budgets, sources = study.expanded_rows(), study.budgets or [""], sources or Sources()
     check_size(len(rows) * len(budgets) * max(1, len(study.seeds)) * max(1, len(study.targets)))
     for metric in study.metrics:
         check_metric(metric)
@@ -90,11 +90,17 @@ def make_plan(study: Study, folder: Path) -> Plan:
         (row.name, budget): _config(study, row, budget) for row in rows if row.trained for budget in budgets
     }
     first = next(iter(configs.values()))
-    seeds, targets = study.seeds or [first.SEED], _targets(study, first, sources.of(first).dataset)
+    seeds, targets = study.seeds or [first.SEED], targets_of(study, first, sources.of(first).dataset)
     check_size(len(configs) * len(seeds) * len(targets))
 
     results, found = ResultStore(folder), {}
+    tuned = {
+        (row.name, budget, target): _config(study, replace(row, layers=[*row.layers, settings]), budget)
+        for row, budget in product(rows, budgets)
+        for target, settings in row.by_target.items()
+    }
     for target, seed, ((row, budget), cfg) in product(targets, seeds, configs.items()):  # a split at a time
+        cfg = tuned.get((row, budget, target_label(target)), cfg)
         with row_context(row):
             data = RunData(changed(cfg, {"SEED": seed, "DATASET.TARGET_DOMAINS": target}), sources.of(cfg))
             found[row, budget, tuple(target), seed] = _trial(
@@ -154,16 +160,16 @@ def _config(study: Study, row: Row, budget: str) -> Config:
     return cfg
 
 
-def _targets(study: Study, cfg: Config, dataset: Dataset) -> list[list[str]]:
+def targets_of(study: Study, cfg: Config, dataset: Dataset) -> list[list[str]]:
     """The target domains of each column."""
-    sources, named = cfg.DATASET.SOURCE_DOMAINS, cfg.DATASET.TARGET_DOMAINS
+    sources, named = split_inputs(cfg).sources, cfg.DATASET.TARGET_DOMAINS
     if study.targets:
         targets = [choose_domains(dataset, sources, [name])[1] for name in study.targets]
         refuse_repeats("target", [each[0] for each in targets])
         return targets
     if sources or named or len(dataset.domains) == 1:
         return [choose_domains(dataset, sources, named)[1]]
-    return [[domain] for domain in dataset.scorable_domains]
+    return [[domain] for domain in dataset.scorable_domains if not match(domain, cfg.DATASET.VAL_DOMAINS)]
 
 
 def _shared_config(cfg: Config) -> Config:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from dassl_ssdg.config import dump_config
 from dassl_ssdg.core.errors import InputError
@@ -14,8 +15,8 @@ from dassl_ssdg.studies.changes import change_notes, record_study
 from dassl_ssdg.studies.checking import check_plan
 from dassl_ssdg.studies.cluster import Cluster, make_executor, run_on_cluster
 from dassl_ssdg.studies.job import Job, Outcome
-from dassl_ssdg.studies.local import run_locally
-from dassl_ssdg.studies.plan import Trial, make_plan
+from dassl_ssdg.studies.local import Announce, run_locally
+from dassl_ssdg.studies.plan import Plan, Trial, make_plan
 from dassl_ssdg.studies.study import Study
 
 
@@ -34,15 +35,13 @@ def run_study(
     quiet: bool = False,
 ) -> Conclusion:
     """`jobs` is the number of runs at once: by default one here, and as many as a cluster allows."""
-    if jobs is not None and jobs < 1:
-        raise InputError(f"--jobs must be 1 or more, not {jobs}.")
+    check_jobs(jobs)
     check_report_files(folder)
     plan = make_plan(study, folder)
     notes = [*change_notes(plan), *merged_notes(check_plan(plan).notes)]
     executor = make_executor(cluster, folder, jobs) if cluster else None
     record_study(plan)
-    unfinished = ([trial for trial in trials if not trial.finished] for trials in plan.runs.values())
-    missing = [_job(trials, folder) for trials in unfinished if trials]
+    missing = missing_jobs(plan)
     outcomes: dict[Path, Outcome] = {}
 
     def announce(job: Job, outcome: Outcome) -> None:
@@ -55,14 +54,28 @@ def run_study(
         untrained = sum(not trials[0].trained for trials in plan.runs.values())
         heading = f"{untrained} of {len(plan.runs)} runs to train; each logs to {folder / 'runs'}"
         print(heading, *notes, sep="\n", flush=True)
-    if executor and missing:
-        run_on_cluster(executor, missing, announce)
-    else:
-        run_locally(missing, jobs or 1, announce)
+    run_jobs(missing, jobs, executor, announce)
     results = ResultStore(folder) if missing else plan.results
     write_report(folder, figures, results=results)
     section = build_section(plan.layout, results)
     return Conclusion(section, [path for path, outcome in outcomes.items() if outcome == "failed"])
+
+
+def check_jobs(jobs: int | None) -> None:
+    if jobs is not None and jobs < 1:
+        raise InputError(f"--jobs must be 1 or more, not {jobs}.")
+
+
+def missing_jobs(plan: Plan) -> list[Job]:
+    unfinished = ([trial for trial in trials if not trial.finished] for trials in plan.runs.values())
+    return [_job(trials, plan.results.folder) for trials in unfinished if trials]
+
+
+def run_jobs(missing: list[Job], jobs: int | None, executor: Any, announce: Announce) -> None:
+    if executor and missing:
+        run_on_cluster(executor, missing, announce)
+    else:
+        run_locally(missing, jobs or 1, announce)
 
 
 def _job(trials: list[Trial], folder: Path) -> Job:

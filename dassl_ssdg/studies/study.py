@@ -21,6 +21,7 @@ class Row:
     """A named change to the study's config. One that is not `trained` only shows published numbers.
 
     A row that a grid of one key made has its `series` (the row that it came from) and its `value`.
+    `by_target` holds further settings for single columns, as tuning finds them.
     """
 
     name: str
@@ -29,6 +30,7 @@ class Row:
     trained: bool = True
     series: str = ""
     value: str = ""
+    by_target: Mapping[str, Settings] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
