@@ -38,6 +38,7 @@ def write_report(
     metrics: Sequence[str] | None = None,
     reference: str | None = None,
     results: ResultStore | None = None,
+    columns: Sequence[str] = (),
 ) -> list[Section]:
     """Writes a section for each study in the folder or, if it has none, for each dataset of its runs."""
     if not folder.is_dir():
@@ -45,6 +46,8 @@ def write_report(
     results = results or ResultStore(folder)
     for metric in metrics or ():
         check_metric(metric)
+    for name in (name for name in columns if name not in latex.COLUMNS):
+        raise InputError(f"Unknown column '{name}'. {suggest(name, latex.COLUMNS)}")
     with editing(folder):
         _check(folder)
         layouts = _with_distinct_titles(load_layouts(folder) or layouts_of_runs(results))
@@ -52,8 +55,9 @@ def write_report(
         if reference and reference not in rows:
             raise InputError(f"The reference '{reference}' is no row. {suggest(reference, rows)}")
         sections = [build_section(_viewed(layout, metrics, reference), results) for layout in layouts]
-        for name, document in {"table.md": text.markdown, "table.tex": latex.document}.items():
-            write_output(folder / name, document(sections), MARKS[name])
+        documents = {"table.md": text.markdown(sections), "table.tex": latex.document(sections, columns)}
+        for name, document in documents.items():
+            write_output(folder / name, document, MARKS[name])
         for name, lines in {"table.csv": table_rows, "runs.csv": run_rows}.items():
             write_csv(folder / name, lines(sections), MARKS[name])
         pictures = [figure_files(section, folder) if figures else {} for section in sections]

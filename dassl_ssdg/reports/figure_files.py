@@ -1,6 +1,7 @@
-"""A section's figures as SVG files, drawn again only when its results have changed."""
+"""A section's figures as SVG and PDF files, drawn again only when its results have changed."""
 
 import warnings
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,12 @@ from dassl_ssdg.reports.tables import Section
 STYLE: Any = {
     "text.parse_math": False,
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
+UNDATED: dict[str, Any] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
 def figure_files(section: Section, folder: Path) -> dict[str, Path]:
@@ -27,9 +30,9 @@ def figure_files(section: Section, folder: Path) -> dict[str, Path]:
     stamp = derive_seed(__version__, section.layout, times)
     known = read_json(index) if index.exists() else {}
     if known.get("stamp") != stamp or not all((home / name).exists() for name in known["files"].values()):
-        for name in known.get("files", {}).values():
-            if is_unedited(home / Path(name).name):
-                (home / Path(name).name).unlink()
+        for name, kind in product(known.get("files", {}).values(), UNDATED):
+            if is_unedited(path := home / f"{Path(name).stem}.{kind}"):
+                path.unlink()
         known = {"stamp": stamp, "files": _draw(section, home)}
         write_json(index, known)
     return {caption: home / Path(name).name for caption, name in known["files"].items()}
@@ -47,6 +50,7 @@ def _draw(section: Section, home: Path) -> dict[str, str]:
             if drawn := draw(section):
                 caption, figure = drawn
                 files[caption] = f"{name}.svg"
-                with output_path(home / files[caption], b"matplotlib.org") as scratch:
-                    figure.savefig(scratch, format="svg", metadata={"Date": None})
+                for kind, metadata in UNDATED.items():
+                    with output_path(home / f"{name}.{kind}", b"matplotlib.org" * (kind == "svg")) as scratch:
+                        figure.savefig(scratch, format=kind, metadata=metadata)
     return files

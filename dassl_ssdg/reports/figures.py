@@ -17,6 +17,7 @@ from dassl_ssdg.reports.layout import AVERAGE
 from dassl_ssdg.reports.runs import dig
 from dassl_ssdg.reports.statistics import Summary
 from dassl_ssdg.reports.tables import Section
+from dassl_ssdg.reports.wording import readable
 
 Drawn = tuple[str, Figure] | None
 MAX_SERIES = 20  # past this, lines cannot be told apart
@@ -34,8 +35,13 @@ def _short(name: str, width: int = 48) -> str:
     return name if len(name) <= width else f"{name[: width - 1]}…"
 
 
+def _label(name: str, width: int = 40) -> str:
+    """Wrapped, since the rows of a grid differ only at their ends."""
+    return textwrap.fill(_short(readable(name), 4 * width), width)
+
+
 def _legend(figure: Figure, handles: Mapping[str, Any]) -> None:
-    figure.legend(handles.values(), list(map(_short, handles)), loc="outside right upper", frameon=False)
+    figure.legend(handles.values(), list(map(_label, handles)), loc="outside right upper", frameon=False)
 
 
 def differences(section: Section) -> Drawn:
@@ -43,12 +49,12 @@ def differences(section: Section) -> Drawn:
     shown = [(row.heading.name, row.difference) for row in table.rows if row.difference][:60]
     if not shown:
         return None
-    figure, (axes,) = _panels(1, 1, 8, 0.9 + 0.3 * len(shown))
+    figure, (axes,) = _panels(1, 1, 8, 0.9 + 0.2 * sum(2 + _label(name).count("\n") for name, _ in shown))
     for place, (_, each) in enumerate(shown):
         margin = None if each.high is None else each.high - each.mean
         axes.errorbar(each.mean, place, xerr=margin, fmt="o", color=COLOURS[0], capsize=3)
     axes.axvline(0, color="grey", linewidth=1)
-    axes.set_yticks(range(len(shown)), [_short(name) for name, _ in shown])
+    axes.set_yticks(range(len(shown)), [_label(name) for name, _ in shown])
     axes.set(xlabel=table.caption, ylim=(len(shown) - 0.5, -0.5))
     return f"Differences from '{section.layout.reference}', with 95% t intervals.", figure
 
@@ -64,9 +70,10 @@ def _curves(section: Section, panels: Mapping[str, Callable[[Any], float | None]
             ):
                 if (value := read(epoch)) is not None:
                     points[title, cell.row][epoch["epoch"]].append(value)
-    if not points:
+    if not any(len(series) > 1 for series in points.values()):  # one epoch makes no curve
         return None
-    figure, all_axes = _panels(1, len(panels), 3 + 3 * len(panels), 3)
+    lines = sum(1 + _label(row).count("\n") for row in {row for _, row in points})
+    figure, all_axes = _panels(1, len(panels), 3 + 3 * len(panels), max(3, 0.5 + 0.2 * lines))
     handles = {}
     for (title, row), series in points.items():
         axes = all_axes[list(panels).index(title)]
@@ -144,7 +151,7 @@ def confusions(section: Section) -> Drawn:
     totals: dict[str, Any] = {}
     classes: list[str] = []
     for cell, run in section.runs.items():
-        counts = dig(run.scores("test", cell.fusion), "confusion")
+        counts = dig(run.scores("test" if section.shows_target else "val", cell.fusion), "confusion")
         classes = classes or run.result.get("classes", [])
         if counts and cell.budget == section.layout.budgets[0] and run.result.get("classes") == classes:
             totals[cell.row] = totals.get(cell.row, 0) + np.array(counts)
@@ -153,19 +160,20 @@ def confusions(section: Section) -> Drawn:
         return None
     columns = min(4, len(shown))
     rows = -(-len(shown) // columns)
-    figure, all_axes = _panels(rows, columns, 0.8 + 2.8 * columns, 2.9 * rows)
+    figure, all_axes = _panels(rows, columns, 0.8 + 2.8 * columns, 3.4 * rows)
     names = [_short(name, 12) for name in classes] if len(classes) <= MAX_NAMED_CLASSES else []
     for axes, (row, counts) in zip(all_axes, shown):
         image = axes.imshow(
             100 * counts / counts.sum(1, keepdims=True).clip(1), cmap="Blues", vmin=0, vmax=100
         )
-        axes.set_title(textwrap.fill(_short(row, 64), 34), fontsize=9)
+        axes.set_title(_label(row, 34), fontsize=9)
         axes.set_xticks(range(len(names)), names, rotation=90)
         axes.set_yticks(range(len(names)), names)
     for axes in all_axes[len(shown) :]:
         axes.set_axis_off()
     figure.colorbar(image, ax=all_axes, shrink=0.8 / rows)
-    return "Confusion: the percentage of each true class (rows) given each label, over all runs.", figure
+    kind = "Confusion" if section.shows_target else "Confusion on validation"
+    return f"{kind}: the percentage of each true class (rows) given each label, over all runs.", figure
 
 
 def features(section: Section) -> Drawn:
@@ -177,6 +185,12 @@ def features(section: Section) -> Drawn:
             vectors, labels, domains = file["features"], file["labels"], file["domains"]
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is damaged. Delete it, or pass --no-figures.") from error
+    if not section.shows_target:
+        result = section.runs[cell].result
+        is_source = ~np.isin(
+            domains, result["target_domains"] or domains
+        )  # with none, test images hide there
+        vectors, labels, domains = vectors[is_source], labels[is_source], domains[is_source]
     if len(vectors) < 5 or vectors.shape[1] < 2 or not np.ptp(vectors, 0).any():
         return None
     from sklearn.manifold import TSNE
@@ -199,7 +213,7 @@ def features(section: Section) -> Drawn:
                 bbox_to_anchor=(1, 1),
                 frameon=False,
             )
-    return f"t-SNE of validation and test features: {cell.label}.", figure
+    return f"t-SNE of validation{' and test' * section.shows_target} features: {cell.label}.", figure
 
 
 FIGURES = {

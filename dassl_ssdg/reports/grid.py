@@ -3,7 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from dassl_ssdg.reports.layout import AVERAGE
+from dassl_ssdg.reports.layout import AVERAGE, target_label
+from dassl_ssdg.reports.runs import is_percentage, metric_path
 from dassl_ssdg.reports.statistics import Difference
 from dassl_ssdg.reports.tables import RowScores, Section, Table
 
@@ -25,16 +26,18 @@ class Grid:
     rows: list[list[Text]]
 
 
-def make_grid(section: Section, table: Table) -> Grid:
+def make_grid(section: Section, table: Table, brief: bool = False) -> Grid:
+    """A `brief` one has a decimal less, and no n in its cells if `common_count` has one."""
     compared = any(row.difference for row in table.rows)
     comparison = ["difference", "p", "wins"] if compared else []
-    digits = 3 if table.metric == "seconds_per_step" else 2
+    digits = (2 - brief) if is_percentage(table.metric) else 3
+    counted = not (brief and common_count(section, table))
     best = {column: table.best(column) for column in section.columns}
     lines = []
     for row in table.rows:
         if row.is_run:
             ticks = [Text(TICK if part in row.heading.parts else "") for part in section.parts]
-            scores = [_score(row, column, best[column], digits) for column in section.columns]
+            scores = [_score(row, column, best[column], digits, counted) for column in section.columns]
             versus = (
                 _versus(row, digits)
                 if row.heading.name != section.layout.reference
@@ -52,19 +55,30 @@ def make_grid(section: Section, table: Table) -> Grid:
                 *[""] * len(comparison),
             ]
             lines.append(list(map(Text, words)))
-    return Grid(section.parts, ["", *section.parts, *section.columns, *comparison], lines)
+    is_of_sources = metric_path(table.metric)[0] == "val"
+    targets = [
+        f"without {name}" if is_of_sources and name not in (AVERAGE, target_label(())) else name
+        for name in section.columns
+    ]
+    return Grid(section.parts, ["", *section.parts, *targets, *comparison], lines)
 
 
-def _score(row: RowScores, column: str, best: float | None, digits: int) -> Text:
+def common_count(section: Section, table: Table) -> int:
+    """The number of seeds in every cell, or 0 if they differ or a run is lacking."""
+    rows = [row for row in table.rows if row.is_run]
+    counts = {each.count if (each := row.summaries[name]) else 0 for row in rows for name in section.columns}
+    return counts.pop() if len(counts) == 1 and not any(row.gaps for row in rows) else 0
+
+
+def _score(row: RowScores, column: str, best: float | None, digits: int, counted: bool) -> Text:
     summary = row.summaries[column]
     gaps = Counter(row.gaps.get(column, ()))
     if summary is None:
         return Text("incomplete" if column == AVERAGE and row.values else ", ".join(gaps) or "-")
     spread = "" if summary.deviation is None else f" ± {summary.deviation:.{digits}f}"
     counts = ", ".join([str(summary.count), *(f"{count} {kind}" for kind, count in gaps.items())])
-    return Text(
-        f"{summary.mean:.{digits}f}{spread} ({counts})", best is not None and abs(summary.mean - best) < 1e-9
-    )
+    words = f"{summary.mean:.{digits}f}{spread}" + f" ({counts})" * counted
+    return Text(words, best is not None and abs(summary.mean - best) < 1e-9)
 
 
 def _versus(row: RowScores, digits: int) -> list[str]:

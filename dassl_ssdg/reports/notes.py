@@ -64,6 +64,7 @@ BUDGETS: dict[str, Callable[[Run], Any]] = {
     "precision": lambda run: run.result.get("precision"),
     "selection rule": _selection,
 }
+OF_THE_SPLIT = ("steps", "labels")  # these vary with the seed where whole groups are drawn
 
 
 def protocol_note(layout: Layout) -> str:
@@ -83,10 +84,13 @@ def fairness_notes(layout: Layout, runs: Mapping[Cell, Run]) -> list[str]:
     rules = dict.fromkeys(map(_selection, runs.values()))
     notes = [f"The model tested is {', or '.join(rules)}."] if rules else []
     for aspect, read in BUDGETS.items():
-        columns: dict[tuple[str, str], dict[Any, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
+        columns: dict[tuple[str, str, int], dict[Any, dict[str, None]]] = defaultdict(
+            lambda: defaultdict(dict)
+        )
         for cell, run in runs.items():
-            columns[cell.budget, cell.target][read(run)][cell.row] = None
-        for (_, target), groups in columns.items():
+            seed = cell.seed if aspect in OF_THE_SPLIT else 0
+            columns[cell.budget, cell.target, seed][read(run)][cell.row] = None
+        for (_, target, _), groups in columns.items():
             if len(groups) > 1:
                 listed = "; ".join(f"{value} ({some_of(list(rows))})" for value, rows in groups.items())
                 notes.append(f"Unequal {aspect}{f' on {target}' if layout.targets[1:] else ''}: {listed}.")

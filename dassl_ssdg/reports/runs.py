@@ -1,6 +1,7 @@
 """Result files, and the metrics that can be read from them."""
 
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,9 +35,26 @@ REQUIRED = {
 }
 
 
+def metric_path(name: str) -> tuple[str, ...]:
+    """Where a result holds the metric. Of `epochs`, the last is meant."""
+    if name in METRICS:
+        return METRICS[name]
+    if found := re.fullmatch(r"(val\.)?class\.(.+)\.(precision|recall|f1)", name):
+        return "val" if found[1] else "test", "per_class", found[2], found[3]
+    if found := re.fullmatch(rf"group\.([^=]+)=(.*)\.({'|'.join(BRIEF_SCORES)})", name):
+        return "test", "groups", *found.groups()
+    if found := re.fullmatch(r"train\.(.+)", name):
+        return "epochs", "train", found[1]
+    forms = "class.NAME.recall, group.COLUMN=VALUE.accuracy and train.loss/supervised"
+    raise InputError(f"Unknown metric '{name}'. {suggest(name, METRICS)} Others read like {forms}.")
+
+
 def check_metric(name: str) -> None:
-    if name not in METRICS:
-        raise InputError(f"Unknown metric '{name}'. {suggest(name, METRICS)}")
+    metric_path(name)
+
+
+def is_percentage(metric: str) -> bool:
+    return metric_path(metric)[0] not in ("seconds_per_step", "epochs")
 
 
 def dig(tree: Any, *path: str) -> Any:
@@ -74,8 +92,9 @@ class Run:
         return dig(self.result, portion, "fusions", fusion) or self.result.get(portion)
 
     def value(self, metric: str, fusion: str = "auto") -> float | None:
-        portion, *rest = METRICS[metric]
-        number = dig(self.scores(portion, fusion), *rest)
+        portion, *rest = metric_path(metric)
+        scores = self.scores(portion, fusion)
+        number = dig(scores[-1] if portion == "epochs" and scores else scores, *rest)
         if number is not None and (type(number) not in (int, float) or not math.isfinite(number)):
             raise InputError(
                 f"{self.path} is damaged: its {metric} is {number!r}. Delete it to score the run anew."

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from dassl_ssdg.reports.layout import AVERAGE, Cell, Layout, RowHeading
 from dassl_ssdg.reports.notes import data_notes, fairness_notes, gap_notes, protocol_note
-from dassl_ssdg.reports.runs import LOWER_IS_BETTER, ResultStore, Run
+from dassl_ssdg.reports.runs import LOWER_IS_BETTER, ResultStore, Run, is_percentage, metric_path
 from dassl_ssdg.reports.statistics import Difference, Summary, holm, paired_difference, summarise
 
 MAX_PART_COLUMNS = 12
@@ -58,11 +58,11 @@ class Table:
 
     @property
     def sign(self) -> int:
-        return -1 if self.metric.endswith(LOWER_IS_BETTER) else 1
+        return -1 if self.metric.endswith(LOWER_IS_BETTER) or self.metric.startswith("train.loss") else 1
 
     @property
     def caption(self) -> str:
-        unit = "" if self.metric == "seconds_per_step" else " (%)"
+        unit = " (%)" if is_percentage(self.metric) else ""
         return f"{self.metric}{unit}{f', {self.budget}' if self.budget else ''}"
 
     def best(self, column: str) -> float | None:
@@ -83,6 +83,11 @@ class Section:
     def columns(self) -> list[str]:
         targets = self.layout.targets
         return [*targets, AVERAGE] if targets[1:] else targets
+
+    @property
+    def shows_target(self) -> bool:
+        """A report from which settings are chosen must not, even in its figures."""
+        return any(metric_path(metric)[0] == "test" for metric in self.layout.metrics)
 
     @cached_property
     def parts(self) -> list[str]:
@@ -119,6 +124,8 @@ def build_section(layout: Layout, results: ResultStore) -> Section:
         notes.append(
             f"No seed and split in common with the reference, so unpaired: {'; '.join(sorted(unpaired))}."
         )
+    if any(row.difference and row.difference.pairs == 1 for table in tables for row in table.rows):
+        notes.append("A difference from one seed has no interval and no p-value: those take two or more.")
     if any(heading.published for heading in layout.rows):
         source = f" from {layout.published_in}" if layout.published_in else ""
         notes.append(f"Rows marked (published) are copied{source}, and were not measured here.")

@@ -24,7 +24,7 @@ from dassl_ssdg.engine.identity import Identity, identify
 from dassl_ssdg.engine.run_data import RunData, open_source, split_inputs
 from dassl_ssdg.reports.layout import AVERAGE, Cell, Layout, RowHeading, file_name, target_label
 from dassl_ssdg.reports.parts import find_parts
-from dassl_ssdg.reports.runs import SHIFTS, ResultStore, check_metric, scoring_name
+from dassl_ssdg.reports.runs import SHIFTS, ResultStore, check_metric, metric_path, scoring_name
 from dassl_ssdg.studies.study import Row, Study, budget_settings, check_size, refuse_repeats
 
 STUDY_WIDE_KEYS = ("SEED", "OUTPUT_DIR", "DATASET.TARGET_DOMAINS")
@@ -155,7 +155,10 @@ def _config(study: Study, row: Row, budget: str) -> Config:
             scope = metric.rpartition(".")[0]
             if scope in SHIFTS and scope not in cfg.TEST.SHIFTS:
                 raise InputError(f"The metric {metric} needs {scope} in TEST.SHIFTS.")
-            if cfg.TEST.NO_TEST and scope != "val" and metric != "seconds_per_step":
+            portion, *path = metric_path(metric)
+            if path[:1] == ["groups"] and path[1] not in cfg.TEST.GROUP_BY:
+                raise InputError(f"The metric {metric} needs {path[1]} in TEST.GROUP_BY.")
+            if cfg.TEST.NO_TEST and portion not in ("val", "epochs", "seconds_per_step"):
                 raise InputError(f"The metric {metric} needs TEST.NO_TEST off. Try val.accuracy.")
     return cfg
 
@@ -173,9 +176,9 @@ def targets_of(study: Study, cfg: Config, dataset: Dataset) -> list[list[str]]:
 
 
 def _shared_config(cfg: Config) -> Config:
-    """A result holds every fusion's scores, so a row's own matters only where it steers or shifts."""
+    """A result holds every fusion's scores, so a row's own matters only for selection, shifts and groups."""
     usual = recipe_config(cfg.TRAINER.NAME).TEST.FUSION
-    steers = selects_by_validation(cfg) or cfg.TEST.SHIFTS
+    steers = selects_by_validation(cfg) or cfg.TEST.SHIFTS or cfg.TEST.GROUP_BY
     return cfg if steers or cfg.TEST.FUSION in (usual, "auto") else changed(cfg, {"TEST.FUSION": usual})
 
 

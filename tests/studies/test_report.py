@@ -114,3 +114,53 @@ def test_a_damaged_result_is_named(runs, damage, capsys):
 def test_reporting_needs_no_torch(runs):
     command = [sys.executable, "-X", "importtime", "-m", "dassl_ssdg", "report", runs, "--no-figures"]
     assert " torch\n" not in subprocess.run(command, capture_output=True, text=True, check=True).stderr
+
+
+def test_latex_has_a_label_true_minus_signs_and_n_once(runs):
+    assert main(["report", str(runs), "--reference", "B"]) == 0
+    tex = (runs / "table.tex").read_text("utf-8")
+    assert (
+        r"\label{tab:" in tex
+        and "over 3 seeds" in tex
+        and "(3)" not in tex
+        and "$-$3.0 {[}$-$9.6, +3.6{]}" in tex
+    )
+    assert main(["report", str(runs), "--columns", "average", "wins"]) == 0
+    assert r"B & \textbf{73.0\,$\pm$\,12.5} & 6/6 \\" in (runs / "table.tex").read_text("utf-8")
+    assert main(["report", str(runs), "--columns", "mean"]) == 2
+    (runs / "011/result.json").unlink()
+    report(runs)
+    assert "(2, 1 missing)" in (runs / "table.tex").read_text("utf-8")
+
+
+def test_a_class_a_group_and_a_logged_value_are_metrics(tmp_path):
+    test = {"accuracy": 1, "per_class": {"a.b": {"recall": 20}}, "groups": {"sex": {"f": {"accuracy": 30}}}}
+    epochs = [{"epoch": number, "train": {"loss/supervised": 1 / number}} for number in (1, 2)]
+    write_run(tmp_path, "A", "x", 1, 1, test=test, epochs=epochs)
+    metrics = ["class.a.b.recall", "group.sex=f.accuracy", "train.loss/supervised"]
+    assert main(["report", str(tmp_path), "--metrics", *metrics]) == 0
+    with (tmp_path / "table.csv").open(encoding="utf-8") as file:
+        assert [float(row["x mean"]) for row in csv.DictReader(file)] == [20, 30, 0.5]
+    assert len(list(tmp_path.glob("figures/*/learning_curves.[ps][dv][fg]"))) == 2
+
+
+def test_a_report_of_validation_scores_is_the_same_whatever_the_target_scored(tmp_path):
+    pages = []
+    for name, confusion in {"good": [[5, 0], [0, 5]], "bad": [[0, 5], [5, 0]]}.items():
+        (tmp_path / name).mkdir()
+        val, test = (
+            {"accuracy": 60, "confusion": [[3, 2], [2, 3]]},
+            {"accuracy": 20 * confusion[0][0], "confusion": confusion},
+        )
+        write_run(tmp_path / name, "A", "x", 1, 0, val=val, test=test, classes=["a", "b"])
+        assert main(["report", str(tmp_path / name), "--metrics", "val.accuracy"]) == 0
+        figures = [path.read_bytes() for path in (tmp_path / name).glob("figures/*/*.pdf")]
+        pages.append(((tmp_path / name / "table.md").read_text("utf-8"), figures))
+    assert pages[0] == pages[1] and "without x" in pages[0][0] and len(pages[0][1]) == 1
+
+
+def test_labels_that_vary_with_the_seed_alone_are_not_called_unequal(tmp_path):
+    for trainer in "AB":
+        for seed in (1, 2):
+            write_run(tmp_path, trainer, "x", seed, 50, split={"labeled": 6 + seed, "fingerprint": str(seed)})
+    assert "Unequal" not in report(tmp_path)[1]
