@@ -124,8 +124,9 @@ def build_section(layout: Layout, results: ResultStore) -> Section:
         notes.append(
             f"No seed and split in common with the reference, so unpaired: {'; '.join(sorted(unpaired))}."
         )
-    if any(row.difference and row.difference.pairs == 1 for table in tables for row in table.rows):
-        notes.append("A difference from one seed has no interval and no p-value: those take two or more.")
+    differences = [row.difference for table in tables for row in table.rows if row.difference]
+    if any(each.pairs and each.low is None for each in differences):
+        notes.append("A difference has no interval if it is from one seed, or the same for every seed.")
     if any(heading.published for heading in layout.rows):
         source = f" from {layout.published_in}" if layout.published_in else ""
         notes.append(f"Rows marked (published) are copied{source}, and were not measured here.")

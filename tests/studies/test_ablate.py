@@ -86,7 +86,7 @@ def test_drop_each_part_writes_everything_and_a_second_call_trains_nothing(toy, 
         ]
     assert len(results(tmp_path)) == 20
     figures = {path.stem for path in tmp_path.glob("figures/*/*.svg")}
-    assert figures == {"differences", "learning_curves", "pseudo_labels", "confusions", "features"}
+    assert figures == {"differences", "confusions", "features"}  # one epoch makes no curve
     before = contents(tmp_path)
     monkeypatch.setattr(Loop, "__init__", None)
     assert main(command) == 0

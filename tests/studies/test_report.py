@@ -135,13 +135,20 @@ def test_latex_has_a_label_true_minus_signs_and_n_once(runs):
 
 def test_a_class_a_group_and_a_logged_value_are_metrics(tmp_path):
     test = {"accuracy": 1, "per_class": {"a.b": {"recall": 20}}, "groups": {"sex": {"f": {"accuracy": 30}}}}
-    epochs = [{"epoch": number, "train": {"loss/supervised": 1 / number}} for number in (1, 2)]
+    epochs = [
+        {"epoch": number, "train": {"loss/supervised": 1 / number}, "pseudo_labels": {"keep_rate": number}}
+        for number in (1, 2)
+    ]
     write_run(tmp_path, "A", "x", 1, 1, test=test, epochs=epochs)
     metrics = ["class.a.b.recall", "group.sex=f.accuracy", "train.loss/supervised"]
     assert main(["report", str(tmp_path), "--metrics", *metrics]) == 0
     with (tmp_path / "table.csv").open(encoding="utf-8") as file:
         assert [float(row["x mean"]) for row in csv.DictReader(file)] == [20, 30, 0.5]
-    assert len(list(tmp_path.glob("figures/*/learning_curves.[ps][dv][fg]"))) == 2
+    for kind in ("svg", "pdf"):
+        assert {path.stem for path in tmp_path.glob(f"figures/*/*.{kind}")} == {
+            "learning_curves",
+            "pseudo_labels",
+        }
 
 
 def test_a_report_of_validation_scores_is_the_same_whatever_the_target_scored(tmp_path):
@@ -163,4 +170,5 @@ def test_labels_that_vary_with_the_seed_alone_are_not_called_unequal(tmp_path):
     for trainer in "AB":
         for seed in (1, 2):
             write_run(tmp_path, trainer, "x", seed, 50, split={"labeled": 6 + seed, "fingerprint": str(seed)})
-    assert "Unequal" not in report(tmp_path)[1]
+    markdown = report(tmp_path)[1]
+    assert "Unequal" not in markdown and "same for every seed" in markdown
