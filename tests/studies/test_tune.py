@@ -5,6 +5,7 @@ import pytest
 import yaml
 from toy import write_image
 
+import dassl_ssdg
 from dassl_ssdg import api
 from dassl_ssdg.cli import main
 from dassl_ssdg.core.errors import InputError
@@ -17,7 +18,7 @@ STEPS = {"TRAIN.MAX_STEPS": 6}
 
 def tune(data, folder, trainer="Supervised", settings=None, **options):
     options = {"search": {"OPTIM.LR": "1e-6..1e-1"}, "trials": 6, "figures": False} | options
-    return api.tune(folder, trainer, data.file, STEPS | (settings or {}), **options)
+    return dassl_ssdg.tune(folder, trainer, data.file, STEPS | (settings or {}), **options)
 
 
 def choice(folder):
