@@ -22,13 +22,14 @@ if TYPE_CHECKING:
 
 __all__ = ["FinishedRun", "InputError", "load_run", "make_config", "run_study", "train", "tune"]
 Overrides = Mapping[str, Any] | None
+Files = str | Path | Sequence[str | Path]
 
 
 def make_config(
     trainer: str = "",
     dataset: str | Path = "",
     overrides: Overrides = None,
-    config_file: str | Path = "",
+    config_file: Files = "",
     plugins: Sequence[str | Path] = (),
 ) -> Config:
     """`dataset` is a dataset config file or a bundled one's name; `overrides` maps dotted keys to values."""
@@ -64,7 +65,7 @@ def run_study(
     targets: Sequence[str] = (),
     budgets: Sequence[str] = (),
     metrics: Sequence[str] = (),
-    config_file: str | Path = "",
+    config_file: Files = "",
     plugins: Sequence[str | Path] = (),
     jobs: int = 1,
     figures: bool = True,
@@ -92,7 +93,7 @@ def tune(
     selection: str = "leave-one-source-out",
     seeds: Sequence[int] = (),
     targets: Sequence[str] = (),
-    config_file: str | Path = "",
+    config_file: Files = "",
     plugins: Sequence[str | Path] = (),
     jobs: int = 1,
     figures: bool = True,
@@ -118,8 +119,11 @@ def _sources(
     trainer: str,
     dataset: str | Path,
     overrides: Overrides,
-    config_file: str | Path,
+    config_file: Files,
     plugins: Sequence[str | Path],
 ) -> ConfigSources:
     named = {"TRAINER.NAME": trainer} if trainer else {}
-    return ConfigSources(str(dataset), str(config_file), [named, overrides or {}], list(map(str, plugins)))
+    files = [config_file] if isinstance(config_file, str | Path) else config_file
+    return ConfigSources(
+        str(dataset), [str(each) for each in files if each], [named, overrides or {}], list(map(str, plugins))
+    )

@@ -59,7 +59,13 @@ def add_run_flags(parser: CommandParser) -> None:
     add = parser.add_argument
     add("--trainer", help="a recipe or a trainer class, such as MultiMatch")
     add("--dataset-config-file", default="", metavar="FILE", help="a path, or a bundled name such as pacs")
-    add("--config-file", default="", metavar="FILE", help="settings laid over the dataset's")
+    add(
+        "--config-file",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="laid over the dataset's; repeatable",
+    )
     add("--root", help="the folder that holds the datasets; or your own folder or manifest")
     add("--seed", help="decides the split, the weights and every draw")
     add("--source-domains", nargs="+", metavar="DOMAIN", help="by default, all but the targets")

@@ -20,7 +20,7 @@ def add_study_flags(parser: CommandParser, folder: str) -> None:
     add = parser.add_argument
     add("--output-dir", dest="folder", type=Path, default=Path(folder), help="default: %(default)s")
     add("--seeds", nargs="+", type=int, help="by default the study's, or else the config's one")
-    add("--jobs", type=int, help="runs at once, dividing the cores and GPUs")
+    add("--jobs", type=int, help="runs at once; by default one, or one a core on cached features")
     add("--cluster", choices=["slurm", "local"], help="submit the runs through submitit")
     add("--cluster-options", nargs="+", default=[], metavar="name=value", help="such as slurm_partition=gpu")
     add("--no-figures", action="store_true", help="write the tables only")

@@ -46,8 +46,8 @@ def run(options: argparse.Namespace) -> None:
         if not stored.is_file():
             raise InputError(f"There is no run to resume in {resume}.")
         sources = replace(sources, overrides=[{"OUTPUT_DIR": str(resume)}, *sources.overrides])
-        if not sources.dataset_file and not sources.config_file:
-            sources = replace(sources, config_file=str(stored))
+        if not sources.dataset_file and not sources.config_files:
+            sources = replace(sources, config_files=[str(stored)])
     data = RunData(load_config(sources))
     if options.no_train:
         print(check(data))

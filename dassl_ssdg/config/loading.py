@@ -1,4 +1,4 @@
-"""Precedence: the defaults, the trainer's recipe, the dataset file, the config file, flags, pairs."""
+"""Precedence: the defaults, the trainer's recipe, the dataset file, the config files, flags, pairs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,13 +24,13 @@ class ConfigSources:
     """What a user gave. Each of `overrides` is a layer of dotted keys, and the last one wins."""
 
     dataset_file: str = ""
-    config_file: str = ""
+    config_files: Sequence[str] = ()
     overrides: Sequence[Mapping[str, Any]] = field(default_factory=tuple)
     plugins: Sequence[str] = ()
     default_trainer: str = ""
 
     def file_layers(self) -> list[Layer]:
-        names = filter(None, (self.dataset_file, self.config_file))
+        names = filter(None, (self.dataset_file, *self.config_files))
         return [layer for name in names for layer in read_layers(find_config(name))]
 
     def override_layers(self) -> list[Layer]:

@@ -23,6 +23,7 @@ STYLE_ENGINE = Capability("there is no style engine", "Set TRAINER.STYLE_ENGINE.
 STYLED_DOMAINS = Capability("this run has no stylised domains")
 SEVERAL_DOMAINS = Capability("it needs two or more source domains")
 BACKBONE_GRADIENTS = Capability("the backbone is frozen", "Set MODEL.BACKBONE.FROZEN off.")
+TEXT_TOWER = Capability("the backbone has no text tower", "Choose an image-text backbone, such as clip_b32.")
 FROZEN_BACKBONE = Capability("the backbone is not frozen")
 BACKBONE_RATE = Capability("the backbone is frozen, and all else trains at OPTIM.HEAD_LR")
 MOMENTUM_SGD = Capability("the optimiser is not sgd with momentum")

@@ -1,9 +1,11 @@
 """The failures that users see as one message, without a traceback."""
 
 import difflib
+import importlib
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 MAX_NAMED = 12
 
@@ -29,6 +31,14 @@ def contract_error(part: object, promise: str) -> InputError:
     factory = part if hasattr(part, "__qualname__") else type(part)
     file = getattr(sys.modules.get(factory.__module__), "__file__", factory.__module__)
     return InputError(f"{getattr(factory, '__name__', factory)} in {file} breaks its contract: {promise}.")
+
+
+def import_extra(module: str, extra: str, purpose: str) -> Any:
+    """A library that not every user needs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(f"{purpose} needs {error.name}. Run: pip install 'dassl_ssdg[{extra}]'") from error
 
 
 def suggest(given: str, known: Iterable[str]) -> str:

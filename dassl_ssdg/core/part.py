@@ -77,7 +77,7 @@ def begin_step(parts: Mapping[str, Part], seed: int, step: int | str, progress: 
     """Gives every part its random stream for this step, which depends on its own name and no other part."""
     for name, part in parts.items():
         part.random.manual_seed(derive_seed(seed, step, name))
-        part.progress = progress
+        vars(part)["progress"] = progress  # a module's own `__setattr__` is slow
         part.statistics.clear()
 
 

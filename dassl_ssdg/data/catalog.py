@@ -1,12 +1,14 @@
 """What picture each file of a dataset holds, remembered so that asking again costs only a `stat`."""
 
 import json
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import lru_cache
 from itertools import filterfalse, repeat
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from filelock import FileLock
@@ -37,7 +39,7 @@ class Catalog:
     def stamp(self, path: str) -> str:
         """Changes whenever the file does, and is empty if there is none."""
         if path not in self._stamps:
-            self._stamps[path] = file_stamp(self.folder / path)
+            self._stamps[path] = file_stamp(os.path.join(self.folder, path))  # noqa: PTH118 (far faster)
             stamp, *picture = self._remembered.get(path, [None])
             if stamp == self._stamps[path]:
                 self._pictures[path] = Picture(*picture)
@@ -84,14 +86,20 @@ class Catalog:
 
     def _read(self) -> dict[str, list]:
         try:
-            return dict(json.loads(self._file.read_bytes()))
+            return dict(parse_index(self._file.read_bytes()))
         except (OSError, ValueError):
             return {}
 
 
-def file_stamp(file: Path) -> str:
+@lru_cache(maxsize=4)
+def parse_index(content: bytes) -> Any:
+    """Each set of each run of a study reads the same few. Do not change what it returns."""
+    return json.loads(content)
+
+
+def file_stamp(file: Path | str) -> str:
     try:
-        status = file.stat()
+        status = os.stat(file)  # noqa: PTH116
     except OSError:
         return ""
     # The change time also moves when a copy keeps the size and the modification time.

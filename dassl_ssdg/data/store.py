@@ -21,7 +21,7 @@ from torch import Tensor
 
 from dassl_ssdg.core.files import write_text
 from dassl_ssdg.data.cache import cache_folder, writing_to
-from dassl_ssdg.data.catalog import CHUNK, Catalog, map_files
+from dassl_ssdg.data.catalog import CHUNK, Catalog, map_files, parse_index
 from dassl_ssdg.data.images import Geometry, decode_image, load_image
 
 CPU = torch.device("cpu")
@@ -143,8 +143,12 @@ def _fill(
 def _read_index(store: Path, row_bytes: int) -> tuple[str, Index]:
     """The name of the file of rows and its index, or nothing if the store is new or damaged."""
     try:
-        name, index = json.loads((store / "index.json").read_bytes())
-        return (name, index) if (store / name).stat().st_size >= _row_count(index) * row_bytes else ("", {})
+        name, index = parse_index((store / "index.json").read_bytes())
+        return (
+            (name, dict(index))
+            if (store / name).stat().st_size >= _row_count(index) * row_bytes
+            else ("", {})
+        )
     except (FileNotFoundError, ValueError):
         return "", {}
 

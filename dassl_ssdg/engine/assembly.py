@@ -19,7 +19,8 @@ from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.core.seeding import derive_seed
 from dassl_ssdg.engine.run_data import RunData
 from dassl_ssdg.engine.unused import refuse_unused_settings
-from dassl_ssdg.modeling.building import BuildContext, build_network, build_seeded
+from dassl_ssdg.feature_cache.reuse import reused_backbone
+from dassl_ssdg.modeling.building import BuildContext, build_backbone, build_network, build_seeded
 from dassl_ssdg.modeling.initial_weights import start_from
 from dassl_ssdg.modeling.network import Network
 from dassl_ssdg.modeling.views import Tasks
@@ -39,7 +40,7 @@ def build_trainer(data: RunData, initial_weights: bool = True) -> Trainer:
     refuse_unmet_needs(cfg)
     context, start = build_context(data), cfg.MODEL.INIT_WEIGHTS if initial_weights else ""
     arguments = context.arguments()
-    network = build_network(cfg, arguments, initial_weights and not start)
+    network = _build_network(cfg, arguments, initial_weights and not start)
     if start:
         start_from(Path(start).expanduser(), network, context.class_names)
     arguments |= {"feature_dim": network.backbone.feature_dim, "stage_count": len(network.backbone.stages)}
@@ -96,7 +97,14 @@ def _plain_network(cfg: Config, context: BuildContext, initial_weights: bool, nu
     plain = {"MODEL.NORM.NAME": "shared_bn", "MODEL.NORM.PER_DOMAIN": False, "MODEL.HEAD.NAME": "linear"}
     cfg = changed(cfg, plain | {"MODEL.HEAD.BIAS": True, "SEED": derive_seed(cfg.SEED, "another network")})
     context = replace(context, class_names=list(map(str, range(num_classes))), tasks=Tasks())
-    return build_network(cfg, context.arguments(), initial_weights)
+    return _build_network(cfg, context.arguments(), initial_weights)
+
+
+def _build_network(cfg: Config, arguments: Mapping[str, Any], initial_weights: bool) -> Network:
+    build = partial(build_backbone, cfg, arguments, initial_weights)
+    backbone = reused_backbone(cfg, build) if initial_weights else build()
+    encode_text = partial(backbone.encode_text, weights=cfg.MODEL.BACKBONE.get("WEIGHTS", ""))
+    return build_network(cfg, {**arguments, "encode_text": encode_text}, backbone)
 
 
 def _build_views(cfg: Config, arguments: Mapping[str, Any]) -> Views:

@@ -44,7 +44,7 @@ def check_part(registry: Registry, name: str, settings: Mapping[str, Any] | None
     """
     entry = registry.get(name)
     layers = [SMALL_RUN, _switching_on(registry, entry), settings or {}]
-    data = RunData(load_config(ConfigSources("" if registry.kind == "dataset" else "demo", "", layers)))
+    data = RunData(load_config(ConfigSources("" if registry.kind == "dataset" else "demo", (), layers)))
 
     def require(condition: object, promise: str) -> None:
         if not condition:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
+from dassl_ssdg.core.errors import InputError, some_of
 from dassl_ssdg.modeling.network import Network
 
 Weights = dict[str, Tensor]
@@ -26,9 +27,10 @@ def trainable_state(module: nn.Module) -> Weights:
 
 def load_trainable(module: nn.Module, weights: Weights) -> None:
     """The reverse of `trainable_state`."""
+    missing, unexpected = module.load_state_dict(weights, strict=False)
     fixed = _fixed_prefixes(module)
-    kept = {name: tensor for name, tensor in module.state_dict().items() if name.startswith(fixed)}
-    module.load_state_dict(kept | weights)
+    if unlike := [*unexpected, *(name for name in missing if not name.startswith(fixed))]:
+        raise InputError(f"The saved state does not fit this trainer: they differ in {some_of(unlike)}.")
 
 
 def _fixed_prefixes(module: nn.Module) -> tuple[str, ...]:

@@ -10,6 +10,8 @@ from dassl_ssdg.data.records import NO_LABEL
 from dassl_ssdg.evaluation.metrics import Scores, count_scores
 from dassl_ssdg.pseudo_labeling.candidates import Candidates, PseudoLabels
 
+BATCHES_COUNTED_TOGETHER = 100
+
 
 class PseudoLabelTally(nn.Module):
     """Keeps `class_counts` of the rejected and of the kept guesses, without a GPU sync."""
@@ -20,22 +22,30 @@ class PseudoLabelTally(nn.Module):
         super().__init__()
         # The extra column is for images that have no hidden label, and for wrong guesses among the hits.
         self.register_buffer("counts", torch.zeros(2, 3, num_classes + 1, dtype=torch.long))
+        self._waiting: list[tuple[Tensor, Tensor, Tensor]] = []
+        self.register_state_dict_pre_hook(lambda tally, *_: tally._count())
 
     def add(self, guesses: PseudoLabels, hidden_labels: Tensor) -> None:
-        width, truths, classes = (
-            self.counts.shape[2],
-            to_device_of(hidden_labels, self.counts),
-            guesses.classes,
-        )
+        self._waiting.append((guesses.classes, guesses.weights.detach(), hidden_labels))
+        if len(self._waiting) == BATCHES_COUNTED_TOGETHER:
+            self._count()
+
+    def _count(self) -> None:
+        if not self._waiting:
+            return
+        classes, weights, truths = map(torch.cat, zip(*self._waiting))
+        self._waiting.clear()
+        width, truths = self.counts.shape[2], to_device_of(truths, self.counts)
         known = truths != NO_LABEL
         counted = torch.stack([known, known, truths == classes])
         columns = torch.stack([truths, classes, classes]).where(counted, width - 1)
-        rows = (guesses.weights > 0) * 3 + torch.arange(3, device=classes.device)[:, None]
+        rows = (weights > 0) * 3 + torch.arange(3, device=classes.device)[:, None]
         cells = (rows * width + columns).flatten()
         self.counts.view(-1).index_add_(0, cells, torch.ones_like(cells))
 
     def drain(self) -> Scores | None:
         """The scores of all guesses and of the kept ones since the last call; None if there were none."""
+        self._count()
         counts = self.counts.cpu().numpy().copy()
         self.counts.zero_()
         if not counts.any():

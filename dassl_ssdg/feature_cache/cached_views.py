@@ -86,6 +86,8 @@ class CachedViews:
     def _features(self, name: str, sample: Sample, style: int, seed: int) -> Tensor:
         images = (self.labeled if sample.origin == self.labeled.name else self.pool).images
         draws, positions = self.draws[name, style], sample.index.numpy()
+        if len(draws) == 1:
+            return self.cache.of(images, draws[0]).take(sample.index)
         chosen = torch.randint(len(draws), (len(positions),), generator=torch.Generator().manual_seed(seed))
         features = np.empty((len(positions), self.cache.network.backbone.feature_dim), np.float32)
         for number, draw in enumerate(draws):

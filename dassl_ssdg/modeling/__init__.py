@@ -1,5 +1,23 @@
 """Backbones, norms, inserts and heads, and the network that joins them."""
 
-from dassl_ssdg.modeling import backbones, experts, heads, modulated_head, norms, style_inserts, tuning
+from dassl_ssdg.modeling import (
+    backbones,
+    experts,
+    heads,
+    image_text,
+    modulated_head,
+    norms,
+    style_inserts,
+    tuning,
+)
 
-__all__ = ["backbones", "experts", "heads", "modulated_head", "norms", "style_inserts", "tuning"]
+__all__ = [
+    "backbones",
+    "experts",
+    "heads",
+    "image_text",
+    "modulated_head",
+    "norms",
+    "style_inserts",
+    "tuning",
+]

@@ -35,6 +35,10 @@ class Backbone(nn.Module):
     def feature_map(self, images: Tensor) -> Tensor:
         raise NotImplementedError
 
+    def encode_text(self, texts: Sequence[str], weights: str) -> Tensor:
+        """`[N, D]`, if it gives TEXT_TOWER. `weights` is MODEL.BACKBONE.WEIGHTS."""
+        raise NotImplementedError
+
     def channel_axis(self, feature_map: Tensor) -> int:
         return 1 if self.channels_first and feature_map.ndim == 4 else -1
 
@@ -94,6 +98,7 @@ class TimmBackbone(Backbone):
 
     model_name: str
     model: Any
+    projection_dim = 0  # of a last linear layer that belongs to the features
 
     def __init__(
         self,
@@ -105,7 +110,7 @@ class TimmBackbone(Backbone):
         super().__init__()
         import timm
 
-        create = partial(timm.create_model, self.model_name, num_classes=0)
+        create = partial(timm.create_model, self.model_name, num_classes=self.projection_dim)
         try:
             with torch.device("meta"):
                 outline: Any = create()
@@ -129,12 +134,16 @@ class TimmBackbone(Backbone):
             family = sys.modules[type(self.model).__module__]
             resample = getattr(family, "checkpoint_filter_fn", None) if sized else None
             load_weights(self.model, Path(weights).expanduser(), classifiers, resample)
-        self.feature_dim = getattr(self.model, "head_hidden_size", None) or self.model.num_features
         self.pixel_mean, self.pixel_std = self.model.pretrained_cfg["mean"], self.model.pretrained_cfg["std"]
         self.channels_first = getattr(self.model, "output_fmt", "NCHW") != "NHWC"
         names = dict(self.model.named_modules())
         levels = [level for level in getattr(self.model, "feature_info", []) if level["module"] in names]
         self.stages = [f"model.{level['module']}" for level in levels if level["reduction"] > 2]  # no stem
+        self.feature_dim = self._feature_dim(image_size)
+
+    def _feature_dim(self, image_size: Sequence[int]) -> int:
+        hidden = getattr(self.model, "head_hidden_size", None)
+        return int(self.projection_dim or hidden or self.model.num_features)
 
     def feature_map(self, images: Tensor) -> Tensor:
         if self.enlarged_size:
@@ -142,7 +151,7 @@ class TimmBackbone(Backbone):
         return self.model.forward_features(images)
 
     def pool(self, feature_map: Tensor) -> Tensor:
-        return self.model.forward_head(feature_map, pre_logits=True)
+        return self.model.forward_head(feature_map, pre_logits=not self.projection_dim)
 
 
 @BACKBONE_REGISTRY.register("resnet18")
@@ -168,15 +177,8 @@ class DinoV2Small(TimmBackbone):
 
     model_name = "vit_small_patch14_dinov2.lvd142m"
 
-    def __init__(
-        self,
-        image_size: Sequence[int],
-        pretrained: bool = True,
-        weights: Location = "",
-        whole_patches: bool = True,
-    ) -> None:
-        super().__init__(image_size, pretrained, weights, whole_patches)
-        self.feature_dim *= 2
+    def _feature_dim(self, image_size: Sequence[int]) -> int:
+        return 2 * super()._feature_dim(image_size)
 
     def pool(self, feature_map: Tensor) -> Tensor:
         halves = torch.stack([feature_map[:, 0], feature_map[:, 1:].mean(1)], 1).float()
@@ -186,23 +188,17 @@ class DinoV2Small(TimmBackbone):
 class NamedTimmBackbone(TimmBackbone):
     """Any timm model. Some work only at their own image size, and say so only when they are run."""
 
-    def __init__(
-        self,
-        image_size: Sequence[int],
-        pretrained: bool = True,
-        weights: Location = "",
-        whole_patches: bool = True,
-    ) -> None:
-        super().__init__(image_size, pretrained, weights, whole_patches)
+    def _feature_dim(self, image_size: Sequence[int]) -> int:
         try:
             with torch.no_grad():
-                self.feature_dim = self.eval()(torch.zeros(1, 3, *image_size)).shape[1]
+                width: int = self.eval()(torch.zeros(1, 3, *image_size)).shape[1]
         except (RuntimeError, AssertionError, ValueError) as error:
             raise InputError(
                 f"{self.model_name} cannot take images of {list(image_size)}: {str(error)[:200]}\n"
                 f"It was made for INPUT.SIZE {list(self.model.pretrained_cfg['input_size'][1:])}."
             ) from error
         self.train()
+        return width
 
 
 @cache

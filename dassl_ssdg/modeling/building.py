@@ -10,6 +10,7 @@ from dassl_ssdg.config import Config, build_part, switched_on
 from dassl_ssdg.core import registry
 from dassl_ssdg.core.part import SharedState
 from dassl_ssdg.core.seeding import derive_seed
+from dassl_ssdg.modeling.backbones import Backbone
 from dassl_ssdg.modeling.network import Network
 from dassl_ssdg.modeling.views import Tasks
 
@@ -43,11 +44,16 @@ def build_seeded(
         return build_part(kind, node, arguments)
 
 
-def build_network(cfg: Config, arguments: Mapping[str, Any], initial_weights: bool = True) -> Network:
-    """`arguments` are a `BuildContext`'s. A saved model needs no `initial_weights`."""
+def build_backbone(cfg: Config, arguments: Mapping[str, Any], initial_weights: bool = True) -> Any:
+    """A saved model needs no `initial_weights`."""
+    node = cfg.MODEL.BACKBONE
+    node = node if initial_weights else {**node, "PRETRAINED": False, "WEIGHTS": ""}
+    return build_seeded(registry.BACKBONE_REGISTRY, node, arguments, cfg.SEED)
+
+
+def build_network(cfg: Config, arguments: Mapping[str, Any], backbone: Backbone) -> Network:
+    """`arguments` are a `BuildContext`'s."""
     keys, tasks = cfg.MODEL, arguments["tasks"]
-    node = keys.BACKBONE if initial_weights else {**keys.BACKBONE, "PRETRAINED": False, "WEIGHTS": ""}
-    backbone = build_seeded(registry.BACKBONE_REGISTRY, node, arguments, cfg.SEED)
     backbone.pixel_mean = cfg.INPUT.PIXEL_MEAN or backbone.pixel_mean
     backbone.pixel_std = cfg.INPUT.PIXEL_STD or backbone.pixel_std
     arguments, nodes = {**arguments, "feature_dim": backbone.feature_dim}, switched_on(keys.INSERTS)

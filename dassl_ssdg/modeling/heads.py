@@ -1,6 +1,6 @@
 """Heads: from features to logits, and the terms of their loss."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import torch
@@ -23,13 +23,19 @@ class Head(Part):
     Attributes:
         per_task: whether each task has a classifier of its own.
         reads_every_task: whether it needs every image through every local task while training.
+        reads_rows_alone: whether an image's logits depend on no other image and no draw.
         default_fusion: what TEST.FUSION auto means when there are local tasks.
         criterion: from logits and classes to a loss for each row. A run sets it to TRAINER.CRITERION's.
     """
 
     per_task = False
     reads_every_task = False
+    reads_rows_alone = False
     default_fusion = "avg"
+
+    def __init_subclass__(cls) -> None:
+        if {"classify", "forward"} & vars(cls).keys() and "reads_rows_alone" not in vars(cls):
+            cls.reads_rows_alone = False  # its parent's promise was about other code
 
     def __init__(self) -> None:
         super().__init__()
@@ -45,9 +51,12 @@ class Head(Part):
         raise NotImplementedError
 
     def forward(self, features: Features, purpose: Purpose) -> Prediction:
-        logits = torch.cat(
-            [self.classify(features.overall[rows], GLOBAL, purpose) for rows in features.groups]
+        groups = (
+            [features.overall]
+            if self.reads_rows_alone
+            else [features.overall[rows] for rows in features.groups]
         )
+        logits = _joined([self.classify(each, GLOBAL, purpose) for each in groups])
         local = [self.classify(features.local[rows], task, purpose) for task, rows in features.task_slices]
         per_task = None if features.per_task is None else self.classify_per_task(features.per_task, purpose)
         return Prediction(features, logits, torch.cat(local) if local else logits, per_task)
@@ -68,16 +77,30 @@ class Head(Part):
     def _terms(self, prediction: Prediction, targets: Tensor, weights: Tensor | float) -> Tensor:
         """A mean for each local task, then for each group of the global one, over all images, kept or not."""
         features, overall = prediction.features, self.criterion(prediction.logits, targets) * weights
-        terms = [overall[rows].mean() for rows in features.groups]
-        if features.task_slices:
-            local = self.criterion(prediction.local, targets) * weights
-            terms = [local[rows].mean() for _, rows in features.task_slices] + terms
-        return torch.stack(terms)
+        terms = slice_means(overall, features.groups)
+        if not features.task_slices:
+            return terms
+        local = self.criterion(prediction.local, targets) * weights
+        return torch.cat([slice_means(local, [rows for _, rows in features.task_slices]), terms])
+
+
+def slice_means(values: Tensor, slices: Sequence[slice]) -> Tensor:
+    """The slices follow each other, and cover the values."""
+    sizes = [rows.stop - rows.start for rows in slices]
+    if len(set(sizes)) == 1:
+        return values.view(len(sizes), -1).mean(1)
+    return torch.stack([each.mean() for each in values.split(sizes)])
+
+
+def _joined(pieces: list[Tensor]) -> Tensor:
+    return torch.cat(pieces) if pieces[1:] else pieces[0]
 
 
 @HEAD_REGISTRY.register("linear")
 class LinearHead(Head):
     """One linear classifier for all tasks."""
+
+    reads_rows_alone = True
 
     def __init__(self, feature_dim: int, num_classes: int, bias: bool = True) -> None:
         super().__init__()
@@ -99,6 +122,7 @@ class MultiTaskHead(Head):
     """
 
     per_task = True
+    reads_rows_alone = True
 
     def __init__(
         self, feature_dim: int, num_classes: int, tasks: Tasks, global_weight: Positive = 1.0

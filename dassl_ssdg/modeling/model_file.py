@@ -20,7 +20,7 @@ from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.core.files import atomic_path
 from dassl_ssdg.core.formats import MODEL_VERSION, read_version
 from dassl_ssdg.data.images import DIGEST_LENGTH, Geometry
-from dassl_ssdg.modeling.building import BuildContext, build_network
+from dassl_ssdg.modeling.building import BuildContext, build_backbone, build_network
 from dassl_ssdg.modeling.network import Network
 from dassl_ssdg.modeling.views import Tasks
 
@@ -106,7 +106,8 @@ def load_model(path: Path) -> Model:
     ]
     counts = json.loads(metadata["counts"]) if "counts" in metadata else dict(zip(COUNTS, sizes))
     context = BuildContext(class_names=classes, image_size=tuple(cfg.INPUT.SIZE), tasks=tasks, **counts)
-    network = build_network(cfg, context.arguments(), initial_weights=False)
+    arguments = context.arguments() | {"encode_text": None}  # the weights hold what it gave
+    network = build_network(cfg, arguments, build_backbone(cfg, arguments, initial_weights=False))
     try:
         network.load_state_dict(weights)
     except RuntimeError as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 from typing import Literal, TypeVar
 
@@ -59,8 +60,13 @@ AnyView = View | FeatureView
 
 def blocks_of(domains: Tensor, styles: int = 1) -> tuple[Block, ...]:
     """For images of these domains, on the CPU, that a view holds once for each of `styles`."""
-    names, sizes = (each.tolist() for each in domains.unique_consecutive(return_counts=True))
-    return tuple(Block(*pair, style) for style in range(styles) for pair in zip(sizes, names))
+    return _blocks(tuple(domains.tolist()), styles)
+
+
+@lru_cache(maxsize=64)  # nearly every step has the same
+def _blocks(domains: tuple[int, ...], styles: int) -> tuple[Block, ...]:
+    pairs = [(len(list(members)), domain) for domain, members in groupby(domains)]
+    return tuple(Block(*pair, style) for style in range(styles) for pair in pairs)
 
 
 def interleaved(first: AnyView, second: AnyView, order: Tensor, domains: Tensor) -> AnyView:
@@ -68,9 +74,10 @@ def interleaved(first: AnyView, second: AnyView, order: Tensor, domains: Tensor)
     styles = first.blocks[-1].style + 1
     rows = [view.pixels if isinstance(view, View) else view.features for view in (first, second)]
     joined = torch.cat([each.unflatten(0, (styles, -1)) for each in rows], 1)
-    return type(first)(
-        joined[:, to_device_of(order, joined)].flatten(0, 1), blocks_of(domains, styles), first.name
-    )
+    order = to_device_of(order, joined)
+    # Indexing keeps pixels channels last, and `index_select` is faster on features.
+    ordered = joined.index_select(1, order) if joined.ndim == 3 else joined[:, order]
+    return type(first)(ordered.flatten(0, 1), blocks_of(domains, styles), first.name)
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ class PseudoLabels:
         return self.soft.argmax(1)
 
     def select(self, rows: Tensor) -> "PseudoLabels":
-        return PseudoLabels(self.soft[rows], self.weights[rows])
+        return PseudoLabels(self.soft.index_select(0, rows), self.weights.index_select(0, rows))
 
 
 def reduce_candidates(probabilities: Tensor, weights: Tensor) -> PseudoLabels:
@@ -38,6 +38,8 @@ def reduce_candidates(probabilities: Tensor, weights: Tensor) -> PseudoLabels:
 
     An image with no candidate left keeps the plain mean at weight 0, so its guess can still be scored.
     """
+    if len(weights) == 1:
+        return PseudoLabels(probabilities[0], weights[0])
     best = weights.amax(0)
     shares = weights.where(best > 0, 1.0)
     return PseudoLabels((shares[..., None] * probabilities).sum(0) / shares.sum(0)[:, None], best)

@@ -11,7 +11,7 @@ from dassl_ssdg.reports import latex, page, text
 from dassl_ssdg.reports.discovery import layouts_of_runs
 from dassl_ssdg.reports.figure_files import figure_files
 from dassl_ssdg.reports.layout import Layout, editing, load_layouts
-from dassl_ssdg.reports.runs import ResultStore, check_metric
+from dassl_ssdg.reports.runs import ResultStore, metric_path
 from dassl_ssdg.reports.sheets import run_rows, table_rows
 from dassl_ssdg.reports.tables import Section, build_section
 
@@ -45,7 +45,7 @@ def write_report(
         raise InputError(f"There is no folder {folder}.")
     results = results or ResultStore(folder)
     for metric in metrics or ():
-        check_metric(metric)
+        metric_path(metric)  # refuses an unknown one
     for name in (name for name in columns if name not in latex.COLUMNS):
         raise InputError(f"Unknown column '{name}'. {suggest(name, latex.COLUMNS)}")
     with editing(folder):

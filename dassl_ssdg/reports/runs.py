@@ -49,10 +49,6 @@ def metric_path(name: str) -> tuple[str, ...]:
     raise InputError(f"Unknown metric '{name}'. {suggest(name, METRICS)} Others read like {forms}.")
 
 
-def check_metric(name: str) -> None:
-    metric_path(name)
-
-
 def is_percentage(metric: str) -> bool:
     return metric_path(metric)[0] not in ("seconds_per_step", "epochs")
 

@@ -98,6 +98,8 @@ def run_on_cluster(executor: Any, jobs: Sequence[Job], announce: Announce) -> No
 
     If this process ends first, they go on, and the same command or `report` reads what they wrote.
     """
+    if not jobs:
+        return
     tasks: list[Any] = []
 
     def live() -> set[str] | None:

@@ -25,12 +25,16 @@ Outcome = Literal["finished", "failed", "busy"]
 
 @dataclass(frozen=True)
 class Job:
-    """`configs` are by the name of their scoring. They differ only in test keys, and share one training."""
+    """`configs` are by the name of their scoring. They differ only in test keys, and share one training.
+
+    A job `is_light` if it trains only a head, on a CPU, so that a second core would not speed it up.
+    """
 
     label: str
     configs: Mapping[str, str]
     folder: Path
     plugins: Sequence[str]
+    is_light: bool = False
 
     def __call__(self) -> Outcome:
         """Trains. A failure is written to the run's folder and not raised, so that the other runs go on."""

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import AbstractContextManager
 
 import torch
 
@@ -16,27 +17,47 @@ from dassl_ssdg.runtime.signals import deferred_signals
 from dassl_ssdg.studies.job import Job, Outcome
 
 Announce = Callable[[Job, Outcome], None]
+MIN_LIGHT_JOBS = 4  # fewer end sooner than workers start
+MAX_LIGHT_WORKERS = 8  # each holds a backbone
 
 
-def run_locally(jobs: Sequence[Job], workers: int, announce: Announce) -> None:
-    """A run that another process holds is put off to the end, and then waited for."""
-    busy: list[Job] = []
+class Machine(AbstractContextManager["Machine"]):
+    """Runs `at_once` jobs at a time. With None that is one, but one for each core if they are light.
 
-    def note(job: Job, outcome: Outcome) -> None:
-        if outcome == "busy":
-            busy.append(job)
+    Its workers live until the block ends, so many short lists of jobs pay once for starting them.
+    """
+
+    def __init__(self, at_once: int | None) -> None:
+        self.at_once = at_once
+        self.workers: list[Worker] = []
+
+    def run(self, jobs: Sequence[Job], announce: Announce) -> None:
+        """A run that another process holds is put off to the end, and then waited for."""
+        busy: list[Job] = []
+
+        def note(job: Job, outcome: Outcome) -> None:
+            if outcome == "busy":
+                busy.append(job)
+            else:
+                announce(job, outcome)
+
+        are_light = len(jobs) >= MIN_LIGHT_JOBS and all(job.is_light for job in jobs)
+        count = self.at_once or (min(torch.get_num_threads(), MAX_LIGHT_WORKERS) if are_light else 1)
+        if not self.workers and (count := min(count, len(jobs))) > 1:
+            self.workers = [Worker(rank, count) for rank in range(count)]
+        if self.workers:
+            _run_in_workers(list(jobs), self.workers, note)
         else:
-            announce(job, outcome)
-
-    if workers > 1 and len(jobs) > 1:
-        _run_in_workers(list(jobs), min(workers, len(jobs)), note)
-    else:
-        for job in jobs:
+            for job in jobs:
+                note(job, job())
+        while busy:
+            job = busy.pop(0)
+            job.wait_for_folder()
             note(job, job())
-    while busy:
-        job = busy.pop(0)
-        job.wait_for_folder()
-        note(job, job())
+
+    def __exit__(self, error: object, *_: object) -> None:
+        for worker in self.workers:
+            worker.pool.shutdown(wait=error is None, cancel_futures=True)
 
 
 class Worker:
@@ -51,36 +72,28 @@ class Worker:
         self.pid = self.pool.submit(os.getpid)
 
 
-def _run_in_workers(waiting: list[Job], count: int, note: Announce) -> None:
-    idle = [Worker(rank, count) for rank in range(count)]
+def _run_in_workers(waiting: list[Job], workers: list[Worker], note: Announce) -> None:
     running: dict[Future[Outcome], tuple[Worker, Job]] = {}
-    workers, stopping = list(idle), False
+    idle, stopping = list(workers), False
     with deferred_signals() as signals:
-        try:
-            while running or (waiting and not signals):
-                while idle and waiting and not signals:
-                    worker, job = idle.pop(), waiting.pop(0)
-                    running[worker.pool.submit(job)] = worker, job
-                if signals and not stopping:
-                    stopping = True
-                    for worker, _ in running.values():
-                        if not worker.pid.exception():
-                            os.kill(worker.pid.result(), signal.SIGTERM)  # it saves its run first
-                for future in wait(running, 0.2, FIRST_COMPLETED).done:
-                    worker, job = running.pop(future)
-                    idle.append(worker)
-                    if not future.exception():
-                        note(job, future.result())
-                    elif not signals:
-                        note(
-                            job,
-                            job.fail(f"Its process ended, perhaps for lack of memory: {future.exception()}"),
-                        )
-                        if isinstance(future.exception(), BrokenProcessPool):
-                            worker.restart()
-        finally:
-            for worker in workers:
-                worker.pool.shutdown(wait=not running, cancel_futures=True)
+        while running or (waiting and not signals):
+            while idle and waiting and not signals:
+                worker, job = idle.pop(), waiting.pop(0)
+                running[worker.pool.submit(job)] = worker, job
+            if signals and not stopping:
+                stopping = True
+                for worker, _ in running.values():
+                    if not worker.pid.exception():
+                        os.kill(worker.pid.result(), signal.SIGTERM)  # it saves its run first
+            for future in wait(running, 0.2, FIRST_COMPLETED).done:
+                worker, job = running.pop(future)
+                idle.append(worker)
+                if not (error := future.exception()):
+                    note(job, future.result())
+                elif not signals:
+                    note(job, job.fail(f"Its process ended, perhaps for lack of memory: {error}"))
+                    if isinstance(error, BrokenProcessPool):
+                        worker.restart()
     if signals:
         raise StoppedError("Stopped. The same command goes on with the study.", signals[0])
 

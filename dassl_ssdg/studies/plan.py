@@ -24,7 +24,7 @@ from dassl_ssdg.engine.identity import Identity, identify
 from dassl_ssdg.engine.run_data import RunData, open_source, split_inputs
 from dassl_ssdg.reports.layout import AVERAGE, Cell, Layout, RowHeading, file_name, target_label
 from dassl_ssdg.reports.parts import find_parts
-from dassl_ssdg.reports.runs import SHIFTS, ResultStore, check_metric, metric_path, scoring_name
+from dassl_ssdg.reports.runs import SHIFTS, ResultStore, metric_path, scoring_name
 from dassl_ssdg.studies.study import Row, Study, budget_settings, check_size, refuse_repeats
 
 STUDY_WIDE_KEYS = ("SEED", "OUTPUT_DIR", "DATASET.TARGET_DOMAINS")
@@ -85,7 +85,7 @@ def make_plan(study: Study, folder: Path, sources: Sources | None = None) -> Pla
     rows, budgets, sources = study.expanded_rows(), study.budgets or [""], sources or Sources()
     check_size(len(rows) * len(budgets) * max(1, len(study.seeds)) * max(1, len(study.targets)))
     for metric in study.metrics:
-        check_metric(metric)
+        metric_path(metric)  # refuses an unknown one
     configs = {
         (row.name, budget): _config(study, row, budget) for row in rows if row.trained for budget in budgets
     }

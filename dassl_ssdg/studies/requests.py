@@ -66,13 +66,13 @@ def _with_given(study: Study, given: ConfigSources, short: bool) -> Study:
     own = study.sources
     sources = ConfigSources(
         given.dataset_file or own.dataset_file,
-        given.config_file or own.config_file,
+        given.config_files or own.config_files,
         [*own.overrides, *given.overrides],
         [*given.plugins, *own.plugins],
     )
     shown = replace(given, dataset_file=given.dataset_file or (own.dataset_file if short else ""))
     study = replace(study, sources=sources, title=_titled(study.title, shown, "TRAINER.NAME"))
-    if shown.dataset_file or shown.config_file or _changes(given, "TRAINER.NAME"):
+    if shown.dataset_file or shown.config_files or _changes(given, "TRAINER.NAME"):
         return without_published(study)
     return study
 
@@ -114,6 +114,6 @@ def _changes(sources: ConfigSources, *also: str) -> list[str]:
 
 
 def _titled(title: str, sources: ConfigSources, *also: str) -> str:
-    files = [Path(name).stem for name in (sources.dataset_file, sources.config_file) if name]
+    files = [Path(name).stem for name in (sources.dataset_file, *sources.config_files) if name]
     details = ", ".join([*files, *_changes(sources, *also)])
     return f"{title} ({details})" if details else title

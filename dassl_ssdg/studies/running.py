@@ -1,8 +1,10 @@
 """A study from start to end: plan, check, train what is missing, report."""
 
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from dassl_ssdg.config import dump_config
 from dassl_ssdg.core.errors import InputError
@@ -11,13 +13,16 @@ from dassl_ssdg.reports import check_report_files, write_report
 from dassl_ssdg.reports.notes import merged_notes
 from dassl_ssdg.reports.runs import ResultStore
 from dassl_ssdg.reports.tables import Section, build_section
+from dassl_ssdg.runtime.device import choose_device
 from dassl_ssdg.studies.changes import change_notes, record_study
 from dassl_ssdg.studies.checking import check_plan
 from dassl_ssdg.studies.cluster import Cluster, make_executor, run_on_cluster
 from dassl_ssdg.studies.job import Job, Outcome
-from dassl_ssdg.studies.local import Announce, run_locally
+from dassl_ssdg.studies.local import Announce, Machine
 from dassl_ssdg.studies.plan import Plan, Trial, make_plan
 from dassl_ssdg.studies.study import Study
+
+Runner = Callable[[Sequence[Job], Announce], None]
 
 
 @dataclass(frozen=True)
@@ -34,13 +39,11 @@ def run_study(
     figures: bool = True,
     quiet: bool = False,
 ) -> Conclusion:
-    """`jobs` is the number of runs at once: by default one here, and as many as a cluster allows."""
+    """`jobs` is the number of runs at once: by default as many as a cluster allows, or see `Machine`."""
     check_jobs(jobs)
     check_report_files(folder)
     plan = make_plan(study, folder)
     notes = [*change_notes(plan), *merged_notes(check_plan(plan).notes)]
-    executor = make_executor(cluster, folder, jobs) if cluster else None
-    record_study(plan)
     missing = missing_jobs(plan)
     outcomes: dict[Path, Outcome] = {}
 
@@ -50,14 +53,16 @@ def run_study(
         if not quiet:
             print(f"[{len(outcomes)}/{len(missing)}] {job.label} {outcome}{where}", flush=True)
 
-    if not quiet:
-        untrained = sum(not trials[0].trained for trials in plan.runs.values())
-        heading = f"{untrained} of {len(plan.runs)} runs to train; each logs to {folder / 'runs'}"
-        print(heading, *notes, sep="\n", flush=True)
-    run_jobs(missing, jobs, executor, announce)
+    with job_runner(jobs, cluster, folder) as run_jobs:
+        record_study(plan)
+        if not quiet:
+            untrained = sum(not trials[0].trained for trials in plan.runs.values())
+            heading = f"{untrained} of {len(plan.runs)} runs to train; each logs to {folder / 'runs'}"
+            print(heading, *notes, sep="\n", flush=True)
+        run_jobs(missing, announce)
     results = ResultStore(folder) if missing else plan.results
     write_report(folder, figures, results=results)
-    section = build_section(plan.layout, results)
+    section = build_section(plan.layout, results)  # under its own title, whatever else the folder holds
     return Conclusion(section, [path for path, outcome in outcomes.items() if outcome == "failed"])
 
 
@@ -71,13 +76,17 @@ def missing_jobs(plan: Plan) -> list[Job]:
     return [_job(trials, plan.results.folder) for trials in unfinished if trials]
 
 
-def run_jobs(missing: list[Job], jobs: int | None, executor: Any, announce: Announce) -> None:
-    if executor and missing:
-        run_on_cluster(executor, missing, announce)
+@contextmanager
+def job_runner(jobs: int | None, cluster: Cluster | None, folder: Path) -> Iterator[Runner]:
+    if cluster:
+        yield partial(run_on_cluster, make_executor(cluster, folder, jobs))
     else:
-        run_locally(missing, jobs or 1, announce)
+        with Machine(jobs) as machine:
+            yield machine.run
 
 
 def _job(trials: list[Trial], folder: Path) -> Job:
     first, configs = trials[0], {trial.cell.scoring: dump_config(trial.cfg) for trial in trials}
-    return Job(first.cell.label, configs, (folder / first.cell.run).resolve(), first.cfg.PLUGINS)
+    backbone, device = first.cfg.MODEL.BACKBONE, choose_device(first.cfg.USE_CUDA)
+    is_light = bool(backbone.FROZEN and backbone.DRAWS) and device.type == "cpu"
+    return Job(first.cell.label, configs, (folder / first.cell.run).resolve(), first.cfg.PLUGINS, is_light)

@@ -12,8 +12,8 @@ from dassl_ssdg.core.plugins import beside_file
 from dassl_ssdg.studies.study import Row, Study
 
 STUDY_KEYS: dict[str, Any] = {
-    **dict.fromkeys(("TITLE", "TRAINER", "DATASET", "SHORT_DATASET", "CONFIG_FILE", "REFERENCE"), str),
-    **dict.fromkeys(("BUDGETS", "TARGETS", "METRICS", "PLUGINS"), list[str]),
+    **dict.fromkeys(("TITLE", "TRAINER", "DATASET", "SHORT_DATASET", "REFERENCE"), str),
+    **dict.fromkeys(("BUDGETS", "TARGETS", "METRICS", "PLUGINS", "CONFIG_FILE"), list[str]),
     **dict.fromkeys(("SET", "FULL_SIZE", "GRID"), dict),
     "SEEDS": list[Natural],
     "PUBLISHED_IN": str,
@@ -40,8 +40,8 @@ def read_stages(name: str, short: bool = False) -> list[Study]:
 
 
 def _study(fields: dict[str, Any], path: Path, short: bool) -> Study:
-    def beside(key: str) -> str:
-        return str(find_config(fields[key], path.parent)) if key in fields else ""
+    def beside(name: str) -> str:
+        return name and str(find_config(name, path.parent))
 
     if short and "SHORT_DATASET" not in fields:
         raise InputError("--short needs a SHORT_DATASET.")
@@ -50,9 +50,8 @@ def _study(fields: dict[str, Any], path: Path, short: bool) -> Study:
         raise InputError("ROWS must be a list, each row starting with `- NAME:`.")
     plugins = [beside_file(each, path) for each in fields.get("PLUGINS", [])]
     overrides = [*_layers(fields), {} if short else fields.get("FULL_SIZE", {})]
-    sources = ConfigSources(
-        beside("SHORT_DATASET" if short else "DATASET"), beside("CONFIG_FILE"), overrides, plugins
-    )
+    dataset = beside(fields.get("SHORT_DATASET" if short else "DATASET", ""))
+    sources = ConfigSources(dataset, list(map(beside, fields.get("CONFIG_FILE", []))), overrides, plugins)
     try:
         grid = {key: as_list(values) for key, values in flatten(fields.get("GRID", {}))}
     except ValueError as error:

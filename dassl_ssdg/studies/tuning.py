@@ -18,7 +18,7 @@ from dassl_ssdg.reports.layout import target_label
 from dassl_ssdg.reports.runs import SCORES
 from dassl_ssdg.studies import requests, running
 from dassl_ssdg.studies.checking import check_plan
-from dassl_ssdg.studies.cluster import Cluster, make_executor
+from dassl_ssdg.studies.cluster import Cluster
 from dassl_ssdg.studies.plan import Sources, make_plan, row_context, targets_of
 from dassl_ssdg.studies.search import Search
 from dassl_ssdg.studies.search_space import search_space
@@ -63,22 +63,22 @@ def tune(
         check_output(home / "trials.csv")
     check_plan(make_plan(study, folder, datasets))  # so that no fault of the data waits for the search's end
 
-    executor = make_executor(cluster, folder / "search", jobs) if cluster else None
-    for done in range(0, tuning.trials, TRIALS_AT_ONCE):
-        count = min(TRIALS_AT_ONCE, tuning.trials - done)
-        if not quiet:
-            print(f"Trials {done + 1} to {done + count} of {tuning.trials}", flush=True)
-        for search in searches.values():
-            search.propose(count)
-        while busy := [search for search in searches.values() if search.running]:
-            plans = [search.plan(folder / "search", datasets) for search in busy]
-            missing = {job.folder: job for plan in plans for job in running.missing_jobs(plan)}
-            running.run_jobs(list(missing.values()), jobs, executor, lambda job, outcome: None)
-            for search, plan in zip(busy, plans):
-                search.record(plan)
+    with running.job_runner(jobs, cluster, folder / "search") as run_jobs:
+        for done in range(0, tuning.trials, TRIALS_AT_ONCE):
+            count = min(TRIALS_AT_ONCE, tuning.trials - done)
+            if not quiet:
+                print(f"Trials {done + 1} to {done + count} of {tuning.trials}", flush=True)
+            for search in searches.values():
+                search.propose(count)
+            while busy := [search for search in searches.values() if search.running]:
+                plans = [search.plan(folder / "search", datasets) for search in busy]
+                missing = {job.folder: job for plan in plans for job in running.missing_jobs(plan)}
+                run_jobs(list(missing.values()), lambda job, outcome: None)
+                for search, plan in zip(busy, plans):
+                    search.record(plan)
 
     for place, search in searches.items():
-        _write_choice(homes[place], search, tuning.sources.config_file)
+        _write_choice(homes[place], search, tuning.sources.config_files)
         if not quiet:
             chosen = ", ".join(f"{key} {value}" for key, value in search.best.settings.items())
             print(f"{homes[place] / 'best.yaml'}: {chosen}")
@@ -136,8 +136,8 @@ def _home(folder: Path, study: Study, row: str, target: str) -> Path:
     )
 
 
-def _write_choice(home: Path, search: Search, config_file: str) -> None:
-    base = str(Path(config_file).resolve()) if Path(config_file).is_file() else config_file
+def _write_choice(home: Path, search: Search, config_files: Sequence[str]) -> None:
+    base = [str(Path(name).resolve()) if Path(name).is_file() else name for name in config_files]
     settings = {"TRAINER.NAME": search.data.cfg.TRAINER.NAME} | search.best.settings
     text = yaml.safe_dump(
         {"_BASE_": base} | settings if base else settings, sort_keys=False, allow_unicode=True

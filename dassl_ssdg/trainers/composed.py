@@ -172,8 +172,10 @@ def _supervise(
     view: AnyView, prediction: Prediction, targets: PseudoLabels, domains: Tensor, is_labeled: Tensor
 ) -> Supervision:
     styles = len(prediction.logits) // len(targets.soft)
-    soft = targets.soft.repeat(styles, 1)
-    weights, domains, is_labeled = (each.repeat(styles) for each in (targets.weights, domains, is_labeled))
+    soft, weights, domains, is_labeled = (
+        torch.cat([each] * styles) if styles > 1 else each
+        for each in (targets.soft, targets.weights, domains, is_labeled)
+    )
     return Supervision(prediction, soft.argmax(1), soft, weights, domains, is_labeled, view)
 
 

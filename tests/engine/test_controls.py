@@ -111,7 +111,7 @@ def test_unused_settings_and_unmet_needs_are_refused(toy, settings, message):
 @pytest.mark.parametrize("trainer", [entry.name for entry in TRAINER_REGISTRY])
 def test_every_row_without_a_part_can_be_built(toy, tmp_path, trainer, overlay):
     settings = {"TRAINER.NAME": trainer, "MODEL.BACKBONE": "small_cnn", "INPUT.SIZE": 16}
-    plan = make_plan(requests.drop_each_part(ConfigSources(str(toy.file), overlay, [settings])), tmp_path)
+    plan = make_plan(requests.drop_each_part(ConfigSources(str(toy.file), [overlay], [settings])), tmp_path)
     if overlay and trainer == "FBC-SA":  # without its two losses it would be FixMatch under another name
         with pytest.raises(InputError, match="the backbone is frozen"):
             check_plan(plan)
