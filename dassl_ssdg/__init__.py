@@ -4,10 +4,30 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dassl_ssdg.api import FinishedRun, InputError, load_run, make_config, run_study, train, tune
+    from dassl_ssdg.api import (
+        FinishedRun,
+        InputError,
+        evaluate,
+        load_run,
+        make_config,
+        run_study,
+        suggest,
+        train,
+        tune,
+    )
 
 __version__ = "0.2.0"
-__all__ = ["FinishedRun", "InputError", "load_run", "make_config", "run_study", "train", "tune"]
+__all__ = [
+    "FinishedRun",
+    "InputError",
+    "evaluate",
+    "load_run",
+    "make_config",
+    "run_study",
+    "suggest",
+    "train",
+    "tune",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -5,22 +5,36 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dassl_ssdg.config import Config, ConfigSources, load_config
-from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.errors import InputError, file_errors
 from dassl_ssdg.core.plugins import load_plugins
 from dassl_ssdg.engine import (
     builtin,  # noqa: F401 (registers the components)
     run,
 )
+from dassl_ssdg.engine.folder import Result, RunFolder
+from dassl_ssdg.engine.helping import with_helpers
 from dassl_ssdg.engine.run_data import RunData
-from dassl_ssdg.inference.evaluate import find_model
+from dassl_ssdg.inference import evaluate as evaluating
 from dassl_ssdg.inference.finished import FinishedRun
+from dassl_ssdg.inference.rescoring import find_model
+from dassl_ssdg.pages import write_page, write_run_page
 from dassl_ssdg.reports.sheets import run_records
 from dassl_ssdg.studies import requests, running
 
 if TYPE_CHECKING:
     import pandas
 
-__all__ = ["FinishedRun", "InputError", "load_run", "make_config", "run_study", "train", "tune"]
+__all__ = [
+    "FinishedRun",
+    "InputError",
+    "evaluate",
+    "load_run",
+    "make_config",
+    "run_study",
+    "suggest",
+    "train",
+    "tune",
+]
 Overrides = Mapping[str, Any] | None
 Files = str | Path | Sequence[str | Path]
 
@@ -38,9 +52,13 @@ def make_config(
 
 def train(config: Config, quiet: bool = False) -> FinishedRun:
     """Trains, resumes a run that was cut, or finds it finished."""
-    data = RunData(config)
-    run.train(data, quiet=quiet)
-    return load_run(run.folder_of(data).path)
+
+    def work() -> Path:
+        data = RunData(config)
+        write_run_page(data, run.train(data, quiet=quiet))
+        return run.folder_of(data).path
+
+    return load_run(with_helpers(work))
 
 
 def load_run(path: str | Path, plugins: Sequence[str | Path] = ()) -> FinishedRun:
@@ -48,6 +66,42 @@ def load_run(path: str | Path, plugins: Sequence[str | Path] = ()) -> FinishedRu
     load_plugins(map(str, plugins))
     path = Path(path).expanduser()
     return FinishedRun.load(find_model(path), path if path.is_dir() else path.parent)
+
+
+def evaluate(
+    model: str | Path,
+    data: str | Path,
+    output_dir: str | Path,
+    overrides: Overrides = None,
+    plugins: Sequence[str | Path] = (),
+    quiet: bool = False,
+) -> Result:
+    """As `dassl-ssdg evaluate`: scores a model on a sheet or folder, and returns what result.json holds."""
+    load_plugins(map(str, plugins))
+    path, images, output = (Path(each).expanduser() for each in (model, data, output_dir))
+    with file_errors():
+        done = evaluating.evaluate(find_model(path), images, RunFolder(output), overrides or {}, quiet)
+        if done.cfg.TEST.PAGE:
+            write_page(RunFolder(output), done.model, done.result, done.dataset.folder, done.dataset.records)
+    return done.result
+
+
+def suggest(
+    run: str | Path,
+    count: int,
+    *,
+    wrong: bool = False,
+    root: str | Path = "",
+    plugins: Sequence[str | Path] = (),
+) -> "pandas.DataFrame":
+    """As `dassl-ssdg suggest`: the images most worth labelling or, with `wrong`, labels that look wrong."""
+    import pandas
+
+    from dassl_ssdg.inference.suggest import suggestions
+
+    load_plugins(map(str, plugins))
+    header, *rows = suggestions(find_model(Path(run).expanduser()), count, wrong, str(root))
+    return pandas.DataFrame(rows, columns=header)
 
 
 def run_study(
@@ -73,11 +127,14 @@ def run_study(
 ) -> "pandas.DataFrame":
     """As `dassl-ssdg ablate`. Returns a line for each run; raises RuntimeError, at the end, if any failed."""
     sources = _sources(trainer, dataset, overrides, config_file, plugins)
-    folder, conclusions = Path(output_dir).expanduser(), []
-    for stage in requests.choose(sources, str(study), trainers, sweep, drop_each_part, short):
-        asked = requests.narrowed(stage, seeds, targets, budgets, metrics)
-        conclusions.append(running.run_study(asked, folder, jobs, None, figures, quiet))
-    return _runs(conclusions)
+    folder, stages = (
+        Path(output_dir).expanduser(),
+        requests.choose(sources, str(study), trainers, sweep, drop_each_part, short),
+    )
+    asked = [requests.narrowed(stage, seeds, targets, budgets, metrics) for stage in stages]
+    return with_helpers(
+        lambda: _runs([running.run_study(each, folder, jobs, None, figures, quiet) for each in asked])
+    )
 
 
 def tune(
@@ -104,7 +161,8 @@ def tune(
 
     sources = _sources(trainer, dataset, overrides, config_file, plugins)
     asked = tuning.Tuning(sources, trainers, search or {}, trials, metric, selection, seeds, targets)
-    return _runs([tuning.tune(asked, Path(output_dir).expanduser(), jobs, None, figures, quiet)])
+    folder = Path(output_dir).expanduser()
+    return with_helpers(lambda: _runs([tuning.tune(asked, folder, jobs, None, figures, quiet)]))
 
 
 def _runs(conclusions: Sequence[running.Conclusion]) -> "pandas.DataFrame":

@@ -7,6 +7,7 @@ from dassl_ssdg.core.capabilities import BACKBONE_GRADIENTS, LOCAL_TASKS, SEVERA
 from dassl_ssdg.core.options import Count, Fraction, Location, NonNegative, Positive
 from dassl_ssdg.core.part import LabeledSet, Part, SharedState
 from dassl_ssdg.core.registry import (
+    ALIGNER_REGISTRY,
     AUGMENTER_REGISTRY,
     BACKBONE_REGISTRY,
     CRITERION_REGISTRY,
@@ -40,6 +41,7 @@ from dassl_ssdg.modeling.norms import Norm
 from dassl_ssdg.modeling.outputs import Features, Prediction
 from dassl_ssdg.modeling.tuning import Tuning
 from dassl_ssdg.modeling.views import FeatureView, Tasks, View
+from dassl_ssdg.pseudo_labeling.aligners import Aligner
 from dassl_ssdg.pseudo_labeling.candidates import Candidates, PseudoLabels
 from dassl_ssdg.pseudo_labeling.filters import Filter
 from dassl_ssdg.pseudo_labeling.labelers import PseudoLabeler
@@ -47,6 +49,7 @@ from dassl_ssdg.trainers.base import Trainer, UpdateRule
 from dassl_ssdg.trainers.composed import ComposedTrainer, register_recipe
 
 __all__ = [
+    "ALIGNER_REGISTRY",
     "AUGMENTER_REGISTRY",
     "BACKBONE_GRADIENTS",
     "BACKBONE_REGISTRY",
@@ -68,6 +71,7 @@ __all__ = [
     "TRAINER_REGISTRY",
     "TUNING_REGISTRY",
     "UPDATE_RULE_REGISTRY",
+    "Aligner",
     "Augmenter",
     "Backbone",
     "Batch",

@@ -20,6 +20,7 @@ DATALOADER: {{TRAIN_X: {{BATCH_SIZE: 9}}, TRAIN_U: {{BATCH_SIZE: 12}}}}
 OPTIM: {{LR: 0.02}}
 TRAIN: {{MAX_STEPS: 3, PRECISION: fp32}}
 TRAINER: {{VIEWS: {{strong: {{cutout: {{SIZE: 4}}}}}}}}
+TEST: {{PAGE: off, BOOTSTRAP: 0}}
 USE_CUDA: off
 """
 STEPS_PER_EPOCH = 5

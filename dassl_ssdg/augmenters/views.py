@@ -29,6 +29,7 @@ class Views(Part):
         super().__init__()
         self.chains, self.styled = chains, styled
         self.substitutes: dict[str, Substitute] = {}
+        self.known_view: Callable[..., AnyView] = FeatureView  # the kind that the substitutes' rows make
         self.keep_only(chains)
 
     def keep_only(self, names: Iterable[str]) -> None:
@@ -56,7 +57,7 @@ class Views(Part):
             copies = self._restyled(sample.pixels, seed) if styled else [sample.pixels]
             done = [self._chain(name, copies[style], sample.domains, (seed, style)) for style in styles]
         rows, blocks = torch.cat(done) if done[1:] else done[0], blocks_of(sample.domains, len(done))
-        return FeatureView(rows, blocks, name) if substitute else View(rows, blocks, name)
+        return self.known_view(rows, blocks, name) if substitute else View(rows, blocks, name)
 
     def alone(self, name: str, style: int, images: Tensor, seed: int) -> Tensor:
         """Images in a view and in one stylised domain, as a function of `seed` and of no step."""

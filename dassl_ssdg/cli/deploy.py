@@ -24,6 +24,16 @@ def add_to(commands: Any) -> None:
     parser = commands.add_parser("export", help="write an ONNX model", description=export.__doc__)
     parser.add_argument("model", metavar="RUN", help="a finished run's folder, or a model file")
     parser.add_argument("--output", type=Path, help="by default, beside the model file")
+    parser.add_argument(
+        "--int8", action="store_true", help="smaller and faster on a CPU; it needs the run's data"
+    )
+    parser.add_argument(
+        "--tolerance",
+        type=float,
+        default=0.5,
+        help="points of accuracy that int8 may cost; default: %(default)s",
+    )
+    parser.add_argument("--root", default="", help="where the run's data is, if it has moved")
     add_plugin_flag(parser)
     parser.set_defaults(run=export)
 
@@ -67,16 +77,17 @@ def export(options: argparse.Namespace) -> None:
     from dassl_ssdg.api import load_run
     from dassl_ssdg.core.files import output_path
     from dassl_ssdg.inference.export import export_onnx
+    from dassl_ssdg.inference.rescoring import own_data
     from dassl_ssdg.modeling.model_file import model_bytes
 
     run = load_run(options.model, options.plugin)
-    path = options.output or run.path.with_suffix(".onnx")
-    if path.suffix == ".safetensors":
+    path = options.output or run.path.with_suffix(".int8.onnx" if options.int8 else ".onnx")
+    if path.suffix == ".safetensors" and not options.int8:
         with output_path(path) as scratch:
             scratch.write_bytes(model_bytes(run.model))
         print(f"Wrote {path}")
         return
     if path.suffix != ".onnx":
-        raise InputError(f"The output {path} must end in .onnx or .safetensors.")
-    gap = export_onnx(run.model, path)
-    print(f"Wrote {path}. Its probabilities are within {gap:.1g} of PyTorch's.")
+        raise InputError(f"The output {path} must end in .onnx or, without --int8, in .safetensors.")
+    data = own_data(run.model, run.path, options.root) if options.int8 else None
+    print(f"Wrote {path}. {export_onnx(run.model, path, data, options.tolerance)}")

@@ -34,11 +34,12 @@ def run(options: argparse.Namespace) -> None:
     from dassl_ssdg.engine.folder import RunFolder
     from dassl_ssdg.engine.run import check, train
     from dassl_ssdg.engine.run_data import RunData
-    from dassl_ssdg.inference.evaluate import evaluate
+    from dassl_ssdg.inference.rescoring import rescore
+    from dassl_ssdg.pages import write_run_page
 
     sources = config_sources(options)
     if options.eval_only:
-        evaluate(Path(options.model_dir).expanduser(), sources, options.load_epoch)
+        rescore(Path(options.model_dir).expanduser(), sources, options.load_epoch)
         return
     resume = Path(options.resume).expanduser() if options.resume else None
     if resume:
@@ -51,5 +52,5 @@ def run(options: argparse.Namespace) -> None:
     data = RunData(load_config(sources))
     if options.no_train:
         print(check(data))
-    else:
-        train(data, resume)
+    elif page := write_run_page(data, train(data, resume)):
+        print(f"Its curves and mistakes are in {page}")

@@ -10,13 +10,23 @@ from dassl_ssdg.config.layers import Layer, find_config, flatten, parse_yaml, re
 from dassl_ssdg.config.merging import Merger, slot_named_by
 from dassl_ssdg.config.migration import migrated
 from dassl_ssdg.config.node import Config, make_node
+from dassl_ssdg.config.schema import CLASS_KEYS
 from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.core.formats import MODEL_FILE
 from dassl_ssdg.core.options import fold, read_value
 from dassl_ssdg.core.plugins import beside_file, load_plugins
 from dassl_ssdg.core.registry import TRAINER_REGISTRY, Entry
 
-NETWORK_KEYS = ("_FORMAT_", "SEED", "PLUGINS", "INPUT.", "MODEL.", "TEST.", "DATASET.SOURCE_DOMAINS")
+NETWORK_KEYS = (
+    "_FORMAT_",
+    "SEED",
+    "PLUGINS",
+    "INPUT.",
+    "MODEL.",
+    "TEST.",
+    "DATASET.SOURCE_DOMAINS",
+    *CLASS_KEYS,
+)
 
 
 @dataclass(frozen=True)
@@ -137,6 +147,8 @@ def _tidy(flat: dict[str, Any]) -> dict[str, Any]:
     for key, lengths in {"INPUT.SIZE": (2,), "INPUT.PIXEL_MEAN": (0, 3), "INPUT.PIXEL_STD": (0, 3)}.items():
         if len(flat[key]) not in lengths:
             raise InputError(f"{key} must hold {lengths[-1]} values, not {flat[key]}.")
+    if flat["MODEL.TUNING.NAME"] == "frozen":  # one spelling, so that both name the same run
+        flat |= {"MODEL.TUNING.NAME": "all", "MODEL.BACKBONE.FROZEN": True}
     flat["OPTIM.NAME"] = fold(flat["OPTIM.NAME"])
     if flat["DATASET.ROOT"]:
         flat["DATASET.ROOT"] = str(Path(flat["DATASET.ROOT"]).expanduser().resolve())

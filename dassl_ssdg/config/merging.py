@@ -179,10 +179,19 @@ def slot_named_by(key: str) -> str | None:
 
 def _spell_out(layer: Layer) -> Iterator[tuple[str, Any]]:
     """Replaces aliases, and opens `{A: b}` given as text on the command line."""
+    by_name: dict[str, list[Any]] = {}
     for key, value in layer.settings:
-        if isinstance(value, str) and value.startswith("{") and key.upper() not in schema.KEYS:
-            value = parse_yaml(value, key)
-        yield from flatten(value, SAME_MEANING.get(key.upper(), key))
+        # Flattening took these for sections, but their keys are the user's names, dots and all.
+        if whole := next((each for each in schema.PAIRS_KEYS if _below(each, key)), None):
+            by_name.setdefault(whole, []).append([key[len(whole) + 1 :], value])
+        elif key.upper() in schema.PAIRS_KEYS:
+            yield key, value
+        else:
+            is_tree = isinstance(value, str) and value.startswith("{") and key.upper() not in schema.KEYS
+            yield from flatten(
+                parse_yaml(value, key) if is_tree else value, SAME_MEANING.get(key.upper(), key)
+            )
+    yield from by_name.items()
 
 
 def _below(prefix: str, key: str) -> list[str]:

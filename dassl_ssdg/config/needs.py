@@ -23,7 +23,7 @@ def given_by(cfg: Config) -> set[Capability]:
         capabilities.UNRECORDED_PASSES: True,
         capabilities.SEVERAL_DOMAINS: len(cfg.DATASET.SOURCE_DOMAINS) != 1,
         capabilities.BACKBONE_GRADIENTS: not frozen,
-        capabilities.FROZEN_BACKBONE: frozen,
+        capabilities.FIXED_LAYERS: frozen,
         capabilities.BACKBONE_RATE: not (frozen and optim.HEAD_LR),
         capabilities.MOMENTUM_SGD: optim.NAME == "sgd" and optim.MOMENTUM,
         capabilities.STEP_SCHEDULE: optim.LR_SCHEDULER == "step",
@@ -31,6 +31,8 @@ def given_by(cfg: Config) -> set[Capability]:
         capabilities.SELECTION: selects_by_validation(cfg),
     }
     by_parts = {each for _, entry, _ in parts_of(cfg) for each in gives_of(entry.factory)}
+    if capabilities.HEAD_FOR_ANY_TASKS in by_parts and cfg.TRAINER.TASKS in ("domains", "styles"):
+        by_parts.add(capabilities.LOCAL_TASKS)
     return by_parts | {each for each, is_given in by_keys.items() if is_given}
 
 

@@ -14,6 +14,7 @@ from dassl_ssdg.core.options import (
     Natural,
     NonNegative,
     Option,
+    Pairs,
     Positive,
 )
 from dassl_ssdg.core.registry import Registry
@@ -42,10 +43,20 @@ KEYS = {
     "DATASET.VAL_DOMAINS": Option(
         list[str], [], "Source domains that only validate, and are not trained on."
     ),
-    "DATASET.NUM_LABELED": Option(Count | None, None, "Label budget: the total."),
+    "DATASET.NUM_LABELED": Option(Natural | None, None, "Label budget: the total; 0 needs a text head."),
     "DATASET.LABELS_PER_CLASS": Option(Count | None, None, "Label budget: per class and source domain."),
     "DATASET.LABEL_FRACTION": Option(
         Annotated[float, Bounds(0, 1, exclusive=True)] | None, None, "Label budget: a stratified fraction."
+    ),
+    "DATASET.EXTRA_LABELS": Option(
+        list[Location], [], "Sheets from `suggest`, filled in. They add labels to the split, or correct them."
+    ),
+    "DATASET.MERGE_CLASSES": Option(Pairs, [], "New classes with their members; `rest` is all the others."),
+    "DATASET.DROP_CLASSES": Option(list[str], [], "Classes whose images are left out."),
+    "DATASET.DESCRIPTIONS": Option(
+        Annotated[Pairs, needs.TEXT_HEAD],
+        [],
+        "For a text head: classes, each with words in place of its name.",
     ),
     "DATASET.CAP_LABELS": Option(bool, False, "Give a class all it has when the budget asks for more."),
     "DATASET.ALLOW_MISSING_CLASSES": Option(
@@ -60,9 +71,9 @@ KEYS = {
     "MODEL.INIT_WEIGHTS": Option(Location, "", "An earlier run, or its model file, to start from."),
     "MODEL.BACKBONE.FROZEN": Option(bool, False, "Keep the backbone's weights and statistics fixed."),
     "MODEL.BACKBONE.DRAWS": Option(
-        Annotated[int, Bounds(0, 64), needs.FROZEN_BACKBONE],
+        Annotated[int, Bounds(0, 64), needs.FIXED_LAYERS],
         4,
-        "Cached draws of each random view when frozen; 0 caches nothing.",
+        "Cached draws of each random view, of what is frozen; 0 caches nothing.",
     ),
     "OPTIM.NAME": Option(str, "sgd", "sgd, adam, adamw, or any of `timm.optim.list_optimizers()`."),
     "OPTIM.LR": Option(Annotated[Positive, needs.BACKBONE_RATE], 0.003, "The learning rate."),
@@ -130,10 +141,23 @@ KEYS = {
         "How the tasks' predictions are joined.",
     ),
     "TEST.PSEUDO_LABELS": Option(bool, True, "Score the final model's pseudo-labels on the whole pool."),
+    "TEST.CALIBRATE": Option(bool, True, "Scale the probabilities by a temperature, fitted on validation."),
+    "TEST.SPECIFICITY": Option(
+        Annotated[float, Bounds(0.01, 0.9999)],
+        0.9,
+        "Each class gets the threshold that has it on validation.",
+    ),
+    "TEST.BOOTSTRAP": Option(
+        Annotated[int, Bounds(0, 10_000)], 1000, "Resamples for the intervals; 0 is none."
+    ),
+    "TEST.PAGE": Option(bool, True, "After `train`, write page.html, which shows test images."),
     "TEST.GROUP_BY": Option(list[str], [], "Metadata columns to score by."),
     "TEST.SHIFTS": Option(list[Literal["style", "corruption", "background"]], [], "Simulated shifts."),
 }
 
+PAIRS_KEYS = ("DATASET.MERGE_CLASSES", "DATASET.DESCRIPTIONS")
+# The keys that change the reader's dataset before it is split.
+CLASS_KEYS = (*PAIRS_KEYS, "DATASET.DROP_CLASSES")
 BUDGET_KEYS = ("DATASET.NUM_LABELED", "DATASET.LABELS_PER_CLASS", "DATASET.LABEL_FRACTION")
 # Setting one key of a group returns the others to their defaults.
 EXCLUSIVE_KEYS = (BUDGET_KEYS, ("OPTIM.MAX_EPOCH", "TRAIN.MAX_STEPS"))
@@ -149,10 +173,20 @@ BOOKKEEPING_KEYS = (
     "TRAIN.CHECKPOINT_STEPS",
     "TRAIN.PRINT_FREQ",
     "TRAINER.ALLOW_IDLE",
+    "TEST.PAGE",
 )
 # These change how a model is scored, and not its weights. The first two do if validation selects the model.
 VALIDATION_KEYS = ("TEST.FUSION", "INPUT.TEST_FIT")
-TEST_KEYS = (*VALIDATION_KEYS, "TEST.NO_TEST", "TEST.PSEUDO_LABELS", "TEST.GROUP_BY", "TEST.SHIFTS")
+CALIBRATION_KEYS = ("TEST.CALIBRATE", "TEST.SPECIFICITY")
+TEST_KEYS = (
+    *VALIDATION_KEYS,
+    *CALIBRATION_KEYS,
+    "TEST.BOOTSTRAP",
+    "TEST.NO_TEST",
+    "TEST.PSEUDO_LABELS",
+    "TEST.GROUP_BY",
+    "TEST.SHIFTS",
+)
 
 
 @dataclass(frozen=True)
@@ -172,11 +206,12 @@ SLOTS = {
     "MODEL.HEAD": Slot(registry.HEAD_REGISTRY, "linear"),
     "TRAINER.STYLE_ENGINE": Slot(registry.STYLE_ENGINE_REGISTRY, NONE),
     "TRAINER.PSEUDO_LABELER": Slot(registry.PSEUDO_LABELER_REGISTRY, "weak_view"),
+    "TRAINER.ALIGNER": Slot(registry.ALIGNER_REGISTRY, NONE),
     "TRAINER.CRITERION": Slot(registry.CRITERION_REGISTRY, "cross_entropy"),
     "TRAINER.UPDATE_RULE": Slot(registry.UPDATE_RULE_REGISTRY, NONE),
     "TRAINER": Slot(registry.TRAINER_REGISTRY),
 }
-OPTIONAL_SLOTS = ("TRAINER.PSEUDO_LABELER", "TRAINER.STYLE_ENGINE", "TRAINER.UPDATE_RULE")
+OPTIONAL_SLOTS = ("TRAINER.PSEUDO_LABELER", "TRAINER.ALIGNER", "TRAINER.STYLE_ENGINE", "TRAINER.UPDATE_RULE")
 
 LOGGERS = "TRAIN.LOGGERS"  # these are bookkeeping too
 # Places for any number of components, each on or off.

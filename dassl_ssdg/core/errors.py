@@ -18,6 +18,10 @@ class DivergedError(Exception):
     """Training produced a number that is not finite."""
 
 
+class ProcessLostError(Exception):
+    """One of a run's several processes failed, so that the others cannot go on."""
+
+
 class StoppedError(Exception):
     """A signal stopped training, after its state was saved."""
 

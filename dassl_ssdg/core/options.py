@@ -52,6 +52,11 @@ class OnDisk:
     other_meanings: tuple[str, ...] = ()
 
 
+class ByName:
+    """Marks, in `Annotated`, a mapping from users' own names to one or several texts, kept as pairs."""
+
+
+Pairs = Annotated[list[list[str]], ByName]
 BUNDLED_BANKS = ("artistic", "medical", "held_out")
 OTHER_DOMAINS = "domains"
 Location = Annotated[str, OnDisk()]
@@ -100,6 +105,8 @@ def on_disk(kind: Any) -> OnDisk | None:
 def describe(kind: Any) -> str:
     """A type in words, for messages and for the list of components."""
     origin, inner = get_origin(kind), get_args(kind)
+    if origin is Annotated and inner[1] is ByName:
+        return "names, each with a text or a list, as in {name: [a, b]}"
     if origin is Annotated and isinstance(inner[1], OnDisk):
         return "a name or a path" if inner[1].other_meanings else "a path"
     if origin is Annotated:
@@ -126,6 +133,20 @@ def as_list(value: Any) -> list[Any]:
         raise ValueError(value) from error
 
 
+def _as_pairs(value: Any) -> list[list[str]]:
+    """Reads `{name: [a, b]}`, `[name: a, name: b]` and `[[name, a], [name, b]]` alike."""
+    pairs = []
+    for item in [value] if isinstance(value, dict) else as_list(value):
+        if not (isinstance(item, dict) or (isinstance(item, list | tuple) and len(item) == 2)):
+            raise ValueError(value)
+        for name, texts in item.items() if isinstance(item, dict) else [item]:
+            listed = texts if isinstance(texts, list | tuple) else [texts]
+            pairs += [[coerce(name, str).strip(), coerce(text, str).strip()] for text in listed]
+    if not all(map(all, pairs)):
+        raise ValueError(value)
+    return pairs
+
+
 def coerce(value: Any, kind: Any) -> Any:
     """Reads `value` as the declared type, never as what it looks like. Raises ValueError if it is not one."""
     origin, inner = get_origin(kind), get_args(kind)
@@ -133,6 +154,8 @@ def coerce(value: Any, kind: Any) -> Any:
         return None if str(value).strip().lower() in _NOTHING else coerce(value, inner[0])
     if origin in (list, tuple):
         return origin(coerce(item, inner[0]) for item in as_list(value))
+    if origin is Annotated and inner[1] is ByName:
+        return _as_pairs(value)
     if origin is Annotated:
         number = coerce(value, inner[0])
         if isinstance(inner[1], Bounds) and number not in inner[1]:

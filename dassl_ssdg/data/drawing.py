@@ -38,8 +38,8 @@ def draw_labeled(
     sizes = {cell: len(cells[cell]) for cell in sorted(cells)}
     if budget.per_class:
         quotas = {(domain, label): budget.per_class for domain in domains for label in range(len(classes))}
-    elif budget.total:
-        quotas = _spread_evenly(budget.total, sizes, seed)
+    elif budget.total is not None:
+        quotas = _spread_evenly(budget.total, sizes, seed) if budget.total else {}
     elif budget.fraction:
         quotas = _spread_by_size(round(budget.fraction * len(records)), sizes)
     else:

@@ -12,8 +12,10 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.data.medical_formats import HEIC_SUFFIXES, is_dicom, read_dicom, read_heic
 
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
+PILLOW_SUFFIXES = {".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 MAX_PIXELS = 80_000_000
 DIGEST_LENGTH = 20
 BIT_DEPTHS = (8, 10, 12, 14, 16)
@@ -59,14 +61,14 @@ def least_bit_depth(peaks: Iterable[int]) -> int:
 
 def load_image(path: Path, geometry: Geometry) -> np.ndarray:
     """The image as a viewer shows it, as `[height, width, 3]` bytes."""
-    with _opened(path) as file:
-        return _resize(_to_rgb(_decode(file, path), geometry.bit_depth), geometry)
+    with _reading(path):
+        return _resize(_to_rgb(_read(path), geometry.bit_depth), geometry)
 
 
 def decode_image(path: Path, geometry: Geometry | None = None) -> tuple[np.ndarray | None, Picture]:
     """`load_image`, if there is a geometry, and what tells the picture from others."""
-    with _opened(path) as file:
-        image = _decode(file, path)
+    with _reading(path):
+        image = _read(path)
         if isinstance(image, DeepImage):
             content, size, peak = image.levels.tobytes(), (image.levels.shape, image.inverted), image.peak
         else:
@@ -80,7 +82,7 @@ def decode_image(path: Path, geometry: Geometry | None = None) -> tuple[np.ndarr
 def may_be_deep(path: Path) -> bool:
     """From a file's name and header alone, whether it could hold 16-bit values."""
     if path.suffix.lower() not in (".jpg", ".jpeg"):
-        with suppress(InputError), _opened(path) as file:
+        with suppress(InputError), _reading(path), _opened(path) as file:
             return file.mode.startswith("I") or _has_deep_colour(file)
     return False
 
@@ -97,19 +99,34 @@ class DeepImage:
         return int(self.levels.max())
 
 
+def _read(path: Path) -> Image.Image | DeepImage:
+    suffix = path.suffix.lower()
+    if suffix in HEIC_SUFFIXES:
+        return _opaque(read_heic(path, MAX_PIXELS))
+    if suffix not in PILLOW_SUFFIXES and is_dicom(path):
+        return _opaque(read_dicom(path, MAX_PIXELS))
+    with _opened(path) as file:
+        return _decode(file, path)
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
+    # Only these decoders: others that Pillow has, such as EPS, start programs.
+    with Image.open(path, formats=FORMATS) as file:
+        if file.width * file.height > MAX_PIXELS:
+            raise ValueError(f"it has over {MAX_PIXELS:,} pixels")
+        yield file
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        # Only these decoders: others that Pillow has, such as EPS, start programs.
-        with Image.open(path, formats=FORMATS) as file:
-            if file.width * file.height > MAX_PIXELS:
-                raise ValueError(f"it has over {MAX_PIXELS:,} pixels")
-            yield file
+        yield
     except FileNotFoundError as error:
         raise InputError(f"Cannot find the image {path}. Is the dataset complete?") from error
     except InputError as error:
-        raise InputError(f"The image {path} {error}") from error
-    except Exception as error:  # on a damaged file, Pillow raises many kinds
+        raise InputError(f"The image {path}: {error}") from error
+    except Exception as error:  # on a damaged file, the decoders raise many kinds
         raise InputError(f"Cannot read the image {path}: {error}. Replace or remove it.") from error
 
 
@@ -120,14 +137,18 @@ def _decode(file: ImageFile.ImageFile, path: Path) -> Image.Image | DeepImage:
     if has_deep_colour:
         return DeepImage(np.asarray(image, np.uint16)[..., :3] << 8 | _low_bytes(path))
     if not image.mode.startswith(("I", "F")):
-        if image.has_transparency_data:
-            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        return image.convert("RGB")
+        return _opaque(image)
     levels, inverted = np.asarray(image), tags.get(ExifTags.Base.PhotometricInterpretation) == 0
     white = 1 if image.mode == "F" else 2**12 - 1 if tags.get(ExifTags.Base.BitsPerSample) == (12,) else 0
     if not (levels.min() >= 0 and levels.max() <= (white or 2**16 - 1)):
         raise ValueError(f"its values are not between 0 and {white or 2**16 - 1}, so its scale is unknown")
     return _scaled(levels, white, inverted) if white else DeepImage(levels.astype(np.uint16), inverted)
+
+
+def _opaque(image: Image.Image) -> Image.Image:
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def _upright(file: ImageFile.ImageFile) -> Image.Image:
@@ -164,7 +185,7 @@ def _to_rgb(image: Image.Image | DeepImage, bit_depth: int) -> Image.Image:
         return image
     if image.peak >= 2**bit_depth:
         raise InputError(
-            f"has values up to {image.peak:,}, but the training images were read as {bit_depth}-bit. Scale "
+            f"it has values up to {image.peak:,}, but the training images were read as {bit_depth}-bit. Scale "
             f"it to their range, or train with INPUT.BIT_DEPTH {least_bit_depth([image.peak])}."
         )
     return _scaled(image.levels, 2**bit_depth - 1, image.inverted)

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.data.images import PILLOW_SUFFIXES
+from dassl_ssdg.data.medical_formats import HEIC_SUFFIXES, is_dicom
 
-EXTENSIONS = {".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+EXTENSIONS = {*PILLOW_SUFFIXES, *HEIC_SUFFIXES}
 LITTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "__pycache__")
 
 
@@ -26,7 +28,7 @@ def scan_folder(folder: Path) -> tuple[list[Path], list[Path]]:
             elif entry.is_dir():
                 visit(path, (*ancestors, real))
             else:
-                (images if path.suffix.lower() in EXTENSIONS else others).append(path)
+                (images if path.suffix.lower() in EXTENSIONS or is_dicom(path) else others).append(path)
 
     try:
         visit(folder, ())

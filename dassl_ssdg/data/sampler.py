@@ -22,6 +22,10 @@ class Sampler(Declaring):
         """Ordered by domain, and a function of the step and the seed alone."""
         raise NotImplementedError
 
+    def chances(self) -> Tensor | None:
+        """Each image's expected share of a batch; None if all are equal. Criteria get class shares from it."""
+        return None
+
 
 @SAMPLER_REGISTRY.register("equal_domains")
 class DomainSampler(Sampler):
@@ -50,6 +54,12 @@ class DomainSampler(Sampler):
     def positions(self, step: int) -> Tensor:
         return torch.cat([self._share_of(domain, step) for domain in range(len(self.members))])
 
+    def chances(self) -> Tensor:
+        chances = torch.empty(sum(map(len, self.members)))
+        for members, share in zip(self.members, self.shares):
+            chances[members] = share / sum(self.shares) / len(members)
+        return chances
+
     def _share_of(self, domain: int, step: int) -> Tensor:
         members, share = self.members[domain], self.shares[domain]
         cycle, turn = divmod(step, max(1, len(members) // share))
@@ -59,6 +69,28 @@ class DomainSampler(Sampler):
             order = torch.cat([torch.randperm(len(members), generator=random) for _ in range(rounds)])
             self._orders[domain] = cycle, members[order]
         return self._orders[domain][1][turn * share : (turn + 1) * share]
+
+
+@SAMPLER_REGISTRY.register("balanced_classes")
+class ClassSampler(DomainSampler):
+    """Equal shares of each domain, and within it equal chances for each class that it has. With replacement."""
+
+    def __init__(self, domains: Tensor, labels: Tensor, batch_size: int, seed: int) -> None:
+        super().__init__(domains, batch_size, seed)
+        weights = (1 / labels[members].bincount()[labels[members]] for members in self.members)
+        self.weights = [each / each.sum() for each in weights]
+
+    def chances(self) -> Tensor:
+        chances = super().chances()
+        for members, weights in zip(self.members, self.weights):
+            chances[members] *= weights * len(members)
+        return chances
+
+    def _share_of(self, domain: int, step: int) -> Tensor:
+        random = torch.Generator().manual_seed(derive_seed(self.seed, domain, step))
+        return self.members[domain][
+            self.weights[domain].multinomial(self.shares[domain], True, generator=random)
+        ]
 
 
 class ImageSet:

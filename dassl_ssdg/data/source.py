@@ -7,6 +7,8 @@ from functools import cached_property, lru_cache
 from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.core.seeding import short_digest
 from dassl_ssdg.data.catalog import Catalog
+from dassl_ssdg.data.classes import ClassChanges
+from dassl_ssdg.data.extra_labels import with_extra_labels
 from dassl_ssdg.data.records import Dataset, Record
 from dassl_ssdg.data.splits import Split, SplitInputs, choose_domains, make_split
 
@@ -14,12 +16,15 @@ KEPT_RECORDS = 5_000_000  # in all the splits that are remembered, at 8 bytes ea
 
 
 class DataSource:
-    def __init__(self, dataset: Dataset) -> None:
+    """`dataset` has the `changes` to its classes; `extra_labels` are by path."""
+
+    def __init__(self, dataset: Dataset, changes: ClassChanges, extra_labels: dict[str, int]) -> None:
         if len(dataset.classes) < 2:
             raise InputError(
                 f"A classifier needs two or more classes, and the dataset has {dataset.classes}."
             )
         self.dataset, self.catalog = dataset, Catalog(dataset.folder)
+        self.changes, self.extra_labels = changes, extra_labels
         # A study asks for each split twice: to name its runs, and to check them.
         self._contents = lru_cache(KEPT_RECORDS // (len(dataset.records) + 1) + 1)(self._draw)
 
@@ -28,7 +33,10 @@ class DataSource:
         return self._contents(replace(inputs, sources=tuple(sources), targets=tuple(targets)))
 
     def _draw(self, inputs: SplitInputs) -> "SplitContents":
-        return SplitContents(self, make_split(self.dataset, inputs))
+        split = make_split(self.dataset, inputs)
+        return SplitContents(
+            self, with_extra_labels(split, self.extra_labels) if self.extra_labels else split
+        )
 
     def pictures(self, records: Sequence[Record], strict: bool = True) -> list[str]:
         return [each.digest for each in self.catalog.pictures([each.path for each in records], strict)]

@@ -132,8 +132,6 @@ def make_split(dataset: Dataset, inputs: SplitInputs) -> Split:
         draw_labeled(train, inputs.budget, inputs.seed, sources, dataset.classes),
         "drawn",
     )
-    if not labeled:
-        raise InputError("No training image has a label. Label at least one image of each class.")
     sets = (labeled, _without(train, labeled) + unknown, val, test)
     labeled, unlabeled, val, test = (sorted(each, key=lambda one: (one.domain, one.path)) for each in sets)
     left_out = {

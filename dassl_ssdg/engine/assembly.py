@@ -17,6 +17,7 @@ from dassl_ssdg.core import registry
 from dassl_ssdg.core.capabilities import LOCAL_TASKS, STYLE_ENGINE, STYLED_DOMAINS
 from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.core.seeding import derive_seed
+from dassl_ssdg.engine.class_shares import class_shares
 from dassl_ssdg.engine.run_data import RunData
 from dassl_ssdg.engine.unused import refuse_unused_settings
 from dassl_ssdg.feature_cache.reuse import reused_backbone
@@ -25,6 +26,7 @@ from dassl_ssdg.modeling.initial_weights import start_from
 from dassl_ssdg.modeling.network import Network
 from dassl_ssdg.modeling.views import Tasks
 from dassl_ssdg.trainers.base import Trainer
+from dassl_ssdg.trainers.composed import ComposedTrainer
 
 
 def build_context(data: RunData) -> BuildContext:
@@ -39,12 +41,14 @@ def build_trainer(data: RunData, initial_weights: bool = True) -> Trainer:
     cfg = data.cfg
     refuse_unmet_needs(cfg)
     context, start = build_context(data), cfg.MODEL.INIT_WEIGHTS if initial_weights else ""
-    arguments = context.arguments()
+    descriptions = data.source.changes.descriptions(cfg.DATASET.DESCRIPTIONS, context.class_names)
+    arguments: dict[str, Any] = context.arguments() | {"class_descriptions": descriptions}
     network = _build_network(cfg, arguments, initial_weights and not start)
     if start:
         start_from(Path(start).expanduser(), network, context.class_names)
     arguments |= {"feature_dim": network.backbone.feature_dim, "stage_count": len(network.backbone.stages)}
     arguments |= {"network": network, "make_network": partial(_plain_network, cfg, context, initial_weights)}
+    arguments |= class_shares(data)
     built: dict[str, nn.Module] = {}
 
     def build(key: str, kind: registry.Registry, node: Mapping[str, Any]) -> Any:
@@ -63,6 +67,10 @@ def build_trainer(data: RunData, initial_weights: bool = True) -> Trainer:
             }
     arguments["views"] = _build_views(cfg, arguments)
     trainer: Trainer = build_seeded(registry.TRAINER_REGISTRY, cfg.TRAINER, arguments, cfg.SEED)
+    if isinstance(trainer, ComposedTrainer) and trainer.pseudo_labeler:
+        trainer.aligner = arguments["aligner"]
+    if context.total_steps and not data.split.labeled:
+        _train_without_labels(trainer, cfg)
     trainer.views.keep_only(trainer.views_read())
     trainer.add_module("head_criterion", arguments["criterion"])
     network.head.criterion = arguments["criterion"].__call__  # the bound method, so that no model file has it
@@ -71,6 +79,18 @@ def build_trainer(data: RunData, initial_weights: bool = True) -> Trainer:
     if not cfg.TRAINER.ALLOW_IDLE:
         refuse_unused_settings(cfg, trainer, built)
     return trainer
+
+
+def _train_without_labels(trainer: Trainer, cfg: Config) -> None:
+    name, is_recipe = (
+        cfg.TRAINER.NAME,
+        type(trainer) is ComposedTrainer and cfg.TRAINER.UPDATE_RULE.NAME == schema.NONE,
+    )
+    if not (is_recipe and isinstance(trainer, ComposedTrainer) and trainer.drop_labeled_losses()):
+        raise InputError(
+            f"No training image has a label, and {name} needs some. Label at least one image of each class. With "
+            "a text head, ZeroShot and SelfTraining need none."
+        )
 
 
 def _choose_tasks(cfg: Config) -> Tasks:

@@ -20,6 +20,7 @@ from dassl_ssdg.engine.run_data import RunData, open_source
 from dassl_ssdg.engine.soundness import check_soundness, check_split
 
 MAX_LISTED = 20
+IMBALANCE = 3
 SIDES = {"labeled": "training", "unlabeled": "training", "val": "validation", "test": "test"}
 Copies = list[list[Record]]
 
@@ -42,7 +43,7 @@ def check_data(cfg: Config) -> Findings:
             data = RunData(changed(cfg, {"DATASET.TARGET_DOMAINS": targets}), source)
             is_first = not sides
             if is_first:
-                blocks.append(_split_counts(data.split, dataset.domains))
+                blocks += [_split_counts(data.split, dataset.domains), _split_by_class(data)]
                 sides = {each.path: SIDES[name] for name, part in data.split.sets.items() for each in part}
             found = check_split(data) if broken else check_soundness(data).notes
             notes = found if is_first else notes
@@ -105,6 +106,21 @@ def _split_counts(split: Split, domains: Sequence[str]) -> str:
         f"The split of seed {split.inputs.seed} (labels: {split.label_origin}; test: {split.test_origin})"
     )
     return "\n".join([heading, tabulate(rows, ["set", *domains])])
+
+
+def _split_by_class(data: RunData) -> str:
+    sets, classes = data.split.sets, data.dataset.classes
+    counts = {name: Counter(record.label for record in sets[name]) for name in ("labeled", "val", "test")}
+    rows = [[name, *(each[label] for each in counts.values())] for label, name in enumerate(classes)]
+    lines = ["The split by class", tabulate(rows, ["class", *counts], disable_numparse=[0])]
+    ranked = counts["labeled"].most_common()
+    if ranked and ranked[0][1] >= IMBALANCE * ranked[-1][1]:
+        (most, many), (fewest, few) = ranked[0], ranked[-1]
+        lines.append(
+            f"'{classes[most]}' has {many / few:.0f} times the labels of '{classes[fewest]}', so a model may "
+            "neglect the rare classes. `--config-file balanced` gives all the same weight."
+        )
+    return "\n".join(lines)
 
 
 def _decode_all(source: DataSource) -> tuple[list[str], Copies, Copies]:

@@ -30,7 +30,8 @@ class RunFolder:
         self.model, self.parts = path / formats.MODEL_FILE, path / formats.PARTS_FILE
         self.result, self.features = path / formats.RESULT_FILE, path / formats.FEATURES_FILE
         self.log, self.metrics = path / "log.txt", path / "metrics.jsonl"
-        self.predictions = path / "predictions.csv"
+        self.predictions, self.val_predictions = path / "predictions.csv", path / "val_predictions.csv"
+        self.page = path / "page.html"
 
     def epoch_model(self, epoch: int) -> Path:
         return self.path / f"model-epoch-{epoch}.safetensors"
@@ -85,7 +86,15 @@ class RunFolder:
             self.result,
             self.features,
         ]
-        names = [*stored, self.log, self.metrics, self.predictions, *self.path.glob("model-epoch-*")]
+        names = [
+            *stored,
+            self.log,
+            self.metrics,
+            self.predictions,
+            self.val_predictions,
+            self.page,
+            *self.path.glob("model-epoch-*"),
+        ]
         if taken := [path.name for path in names if path.exists()]:
             raise InputError(f"{self.path} holds a {taken[0]} of something else. {ELSEWHERE}")
 

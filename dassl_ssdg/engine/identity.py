@@ -78,6 +78,7 @@ def identify(data: RunData) -> Identity:
 def scoring_inputs(data: RunData) -> dict[str, str]:
     keys, columns = data.cfg.TEST, data.cfg.TEST.GROUP_BY
     settings = [data.cfg.INPUT.TEST_FIT, keys.FUSION, keys.NO_TEST, keys.PSEUDO_LABELS, columns, keys.SHIFTS]
+    settings += [keys.CALIBRATE, keys.SPECIFICITY, keys.BOOTSTRAP]
     digests = {
         "the test keys": short_digest(settings),
         "the validation set": data.contents.val_digest,
@@ -85,6 +86,7 @@ def scoring_inputs(data: RunData) -> dict[str, str]:
     }
     if data.test_records:
         digests["the test set"] = data.contents.test_digest
+        digests["the test set's groups"] = short_digest([record.group for record in data.test_records])
     for name in columns:
         digests[f"the column {name}"] = short_digest([record.column(name) for record in data.test_records])
     return digests

@@ -1,12 +1,11 @@
 """Loggers: where a run's numbers go, beside its own files. They never change what it computes."""
 
-import importlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.errors import import_extra
 from dassl_ssdg.core.registry import LOGGER_REGISTRY
 from dassl_ssdg.core.seeding import short_digest
 
@@ -47,7 +46,11 @@ class WeightsAndBiases(Logger):
     """Weights & Biases. It sends the config and the numbers, and no image; `offline` sends nothing."""
 
     def __init__(self, project: str = "dassl_ssdg", offline: bool = False) -> None:
-        self.wandb, self.project, self.offline = _extra("wandb"), project, offline
+        self.wandb, self.project, self.offline = (
+            import_extra("wandb", "wandb", "This logger"),
+            project,
+            offline,
+        )
 
     @contextmanager
     def opened(self, folder: Path, config: Mapping[str, Any], first_step: int) -> Iterator[None]:
@@ -66,7 +69,11 @@ class MLflow(Logger):
     """MLflow, at `tracking_uri` or else where its own settings say."""
 
     def __init__(self, experiment: str = "dassl_ssdg", tracking_uri: str = "") -> None:
-        self.mlflow, self.experiment, self.tracking_uri = _extra("mlflow"), experiment, tracking_uri
+        self.mlflow, self.experiment, self.tracking_uri = (
+            import_extra("mlflow", "mlflow", "This logger"),
+            experiment,
+            tracking_uri,
+        )
 
     @contextmanager
     def opened(self, folder: Path, config: Mapping[str, Any], first_step: int) -> Iterator[None]:
@@ -99,12 +106,3 @@ class MLflow(Logger):
 def _run_id(folder: Path, config: Mapping[str, Any]) -> str:
     """The same when a run is resumed."""
     return short_digest([str(folder.resolve()), config])
-
-
-def _extra(name: str) -> Any:
-    try:
-        return importlib.import_module(name)
-    except ImportError as error:
-        raise InputError(
-            f"The logger {name} needs its package. Run: pip install 'dassl_ssdg[{name}]'"
-        ) from error

@@ -90,6 +90,12 @@ def result_lines(result: Result) -> str:
             f"* macro_f1: {test['macro_f1']:.1f}%",
             f"* balanced_accuracy: {test['balanced_accuracy']:.1f}%",
         ]
+        if bounds := test.get("intervals"):
+            spans = (
+                "{} {low:.1f} to {high:.1f}".format(name, **bounds[name])
+                for name in ("accuracy", "balanced_accuracy")
+            )
+            lines.append(f"  95% intervals over {bounds['groups']:,} groups: {', '.join(spans)}")
         fusions = test["fusions"] if len(test["fusions"]) > 1 else {}
         lines += [f"  fusion {name}: {_brief(scores)}" for name, scores in fusions.items()]
         lines += map(_task_line, test.get("tasks", ()))

@@ -28,13 +28,16 @@ from dassl_ssdg.engine.train_state import Entry, TrainState
 from dassl_ssdg.engine.weights import load_trainable, trainable_state
 from dassl_ssdg.evaluation.evaluator import Evaluator, pixel_view
 from dassl_ssdg.evaluation.pseudo_labels import PseudoLabelTally
-from dassl_ssdg.feature_cache.cache import CachedFeatures, open_cache
+from dassl_ssdg.feature_cache.cache import CachedFeatures, frozen_cache
 from dassl_ssdg.feature_cache.cached_views import CachedViews
 from dassl_ssdg.feature_cache.keys import weights_digest
+from dassl_ssdg.feature_cache.stages import stage_cache
+from dassl_ssdg.modeling.backbones import Backbone
 from dassl_ssdg.modeling.model_file import Model, save_model
-from dassl_ssdg.runtime import allocator
+from dassl_ssdg.runtime import allocator, processes
 from dassl_ssdg.runtime.device import choose_precision, seed_torch
 from dassl_ssdg.runtime.executor import accelerate
+from dassl_ssdg.runtime.sharding import keep_alike
 from dassl_ssdg.runtime.signals import deferred_signals
 from dassl_ssdg.trainers.base import Trainer
 
@@ -46,7 +49,7 @@ class Loop:
         self.cfg, self.data, self.trainer, self.network = data.cfg, data, trainer.train(), trainer.network
         self.set_precision(choose_precision(self.cfg.TRAIN.PRECISION, data.device))
         self.optimizer = build_optimizer(self.cfg, trainer)
-        self.cache = open_cache(self.network, self.cfg)
+        self.cache = frozen_cache(self.network, self.cfg) or stage_cache(self.network, self.cfg)
         self.cached_views = CachedViews(trainer, self.cache, data.labeled, data.pool) if self.cache else None
         inputs = self.cache.view if self.cache else pixel_view
         self.evaluator = Evaluator(self.network, data.dataset.classes, self.cfg, inputs)
@@ -54,6 +57,7 @@ class Loop:
         self.train_state = TrainState()
         self.selection = Selection(self.cfg, trainer)
         self._parts, nodes = dict(named_parts(trainer)), switched_on(self.cfg.TRAIN.LOGGERS)
+        self._backbones = [each for each in trainer.modules() if isinstance(each, Backbone)]
         self.loggers = [build_part(LOGGER_REGISTRY, node, {}) for node in nodes.values()]
 
     def set_precision(self, precision: str) -> None:
@@ -129,14 +133,14 @@ class Loop:
                     self._report(log)
                 if ends_epoch:
                     self._end_epoch(folder, log)
-                stopping = signals[:1]  # a signal that comes during the save waits for the next step
+                # A signal that comes during the save waits for the next step.
+                stopping = processes.largest(signals[0] if signals else 0)
                 if saves or stopping or self.finished:
                     progress.settle(pending)
-                    save_checkpoint(self.state(), folder.checkpoint)
+                    if processes.is_first():
+                        save_checkpoint(self.state(), folder.checkpoint)
                 if stopping:
-                    raise StoppedError(
-                        f"Saved at step {progress.step}. The same command resumes.", stopping[0]
-                    )
+                    raise StoppedError(f"Saved at step {progress.step}. The same command resumes.", stopping)
         self.selection.apply()
 
     def step(self) -> dict[str, Tensor]:
@@ -169,7 +173,7 @@ class Loop:
 
     def seed(self, step: int | str) -> None:
         seed_torch(derive_seed(self.cfg.SEED, step), self.data.device)
-        begin_step(self._parts, self.cfg.SEED, step, self.train_state.step / self.data.total_steps)
+        begin_step(self._parts, self.cfg.SEED, step, self.train_state.step / max(1, self.data.total_steps))
 
     def _learn_from(self, batch: Batch) -> dict[str, Tensor]:
         """Each update is a step of the optimiser, unless gradients are accumulated."""
@@ -199,6 +203,7 @@ class Loop:
         return {name: torch.stack([row[name] for row in rows if name in row]).mean() for name in rows[0]}
 
     def _step_optimizer(self) -> None:
+        keep_alike(self.trainer, self._backbones)
         if self.cfg.OPTIM.GRAD_CLIP:
             parameters = (each for group in self.optimizer.param_groups for each in group["params"])
             torch.nn.utils.clip_grad_norm_(parameters, self.cfg.OPTIM.GRAD_CLIP)
@@ -228,9 +233,11 @@ class Loop:
         progress.rows, progress.reported_rows = [], 0
         entry["pseudo_labels"] = self.tally.drain()
         with self.selection.candidate():
-            entry["val"] = self.evaluator.brief(self.data.val) if len(self.data.val) else None
-            if entry["val"]:
-                self.selection.consider(entry["val"], self.epoch)
+            entry["val"] = None
+            if len(self.data.val):
+                outputs = self.evaluator.outputs(self.data.val)
+                entry["val"] = self.evaluator.brief(outputs)
+                self.selection.consider(entry["val"], outputs, self.epoch)
             if cfg.TRAIN.CHECKPOINT_FREQ and self.epoch % cfg.TRAIN.CHECKPOINT_FREQ == 0:
                 save_model(self.model("epoch", self.epoch), folder.epoch_model(self.epoch), folder.backbones)
         progress.stopped_early = self.selection.has_lost_patience(self.epoch)
@@ -242,6 +249,7 @@ class Loop:
         training = {
             "steps": self.train_state.step,
             "precision": self.precision,
+            "processes": processes.count(),
             "loss_scale": self.data.loss_scale,
             "style_engine": self.cfg.TRAINER.STYLE_ENGINE.NAME if self.trainer.uses_style_engine else "none",
             "selection": selection

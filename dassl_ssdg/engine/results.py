@@ -1,7 +1,7 @@
 """The content of result.json."""
 
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 import torch
@@ -12,7 +12,7 @@ from dassl_ssdg.core.formats import RESULT_VERSION
 from dassl_ssdg.engine.folder import Result, RunFolder
 from dassl_ssdg.engine.loop import Loop
 from dassl_ssdg.engine.run_data import RunData
-from dassl_ssdg.evaluation.evaluator import Evaluator, Inputs
+from dassl_ssdg.evaluation.evaluator import Evaluator, Inputs, Outputs
 from dassl_ssdg.evaluation.feature_sample import write_feature_sample
 from dassl_ssdg.evaluation.metrics import Scores
 from dassl_ssdg.evaluation.pseudo_labels import FilterTally
@@ -20,12 +20,25 @@ from dassl_ssdg.modeling.model_file import Model
 from dassl_ssdg.pseudo_labeling.filters import Filter
 
 
-def score_model(model: Model, data: RunData, folder: RunFolder, inputs: Inputs) -> Result:
+def calibrate(
+    model: Model, data: RunData, inputs: Inputs, val: Outputs | None = None
+) -> tuple[Model, Outputs | None]:
+    """The model with what validation says of it, and its outputs there, which may be known already."""
+    if not len(data.val):
+        return model, None
+    evaluator = Evaluator(model.network, model.classes, data.cfg, inputs)
+    val = val or evaluator.outputs(data.val)
+    return replace(model, calibration=evaluator.calibrated(val).calibration), val
+
+
+def score_model(
+    model: Model, data: RunData, folder: RunFolder, inputs: Inputs, val: Outputs | None
+) -> Result:
     """Scores a model on the validation and test sets of `data`, and writes its predictions."""
     cfg, training_sets = data.cfg, [data.labeled, data.pool]
-    evaluator = Evaluator(model.network, model.classes, cfg, inputs)
+    evaluator = Evaluator(model.network, model.classes, cfg, inputs, model.calibration)
     scores = {
-        "val": evaluator.score(data.val) if len(data.val) else None,
+        "val": evaluator.score(val, folder.val_predictions) if val else None,
         "test": evaluator.test(data.test, training_sets, folder.predictions) if len(data.test) else None,
     }
     write_feature_sample(folder.features, model.network, [data.val, data.test], evaluator.inputs)

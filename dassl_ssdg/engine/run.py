@@ -1,6 +1,7 @@
 """A run from start to end: check everything, claim the folder, train, score, write the result."""
 
 import json
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,11 +15,13 @@ from dassl_ssdg.engine.folder import Result, RunFolder
 from dassl_ssdg.engine.identity import Identity, identify
 from dassl_ssdg.engine.logs import RunLog, result_lines
 from dassl_ssdg.engine.loop import Loop
-from dassl_ssdg.engine.results import score_model, score_pool
+from dassl_ssdg.engine.request import Request
+from dassl_ssdg.engine.results import calibrate, score_model, score_pool
 from dassl_ssdg.engine.run_data import RunData
 from dassl_ssdg.engine.weights import trainable_state
-from dassl_ssdg.evaluation.evaluator import PREDICTIONS_MARK
+from dassl_ssdg.evaluation.predictions_file import PREDICTIONS_MARK
 from dassl_ssdg.modeling.model_file import Model, Tensors, read_model, read_tensors, save_model, tensor_bytes
+from dassl_ssdg.runtime import processes
 from dassl_ssdg.runtime.device import isolated
 from dassl_ssdg.trainers.base import Trainer
 
@@ -74,7 +77,8 @@ def is_finished(folder: RunFolder, identity: Identity, data: RunData) -> bool:
     if "scoring" in result:
         return bool(result["scoring"] == identity.scoring)
     values = flat_values(data.cfg)  # version 1 recorded only the keys
-    return all(result.get("config", {}).get(key) == values[key] for key in schema.TEST_KEYS)
+    stated = result.get("config", {})
+    return all(stated.get(key, values[key]) == values[key] for key in schema.TEST_KEYS)
 
 
 def describe(loop: Loop) -> str:
@@ -98,7 +102,8 @@ def finish(
 ) -> Result:
     """Trains the run in `folder` unless it has its model, and scores it into `scores`. Hold its lock."""
     data, cfg, log = loop.data, loop.cfg, RunLog(scores, quiet, loop.loggers)
-    check_output(scores.predictions, PREDICTIONS_MARK)
+    for path in (scores.predictions, scores.val_predictions):
+        check_output(path, PREDICTIONS_MARK)
     if scores is folder:
         folder.begin(cfg, None if earlier and not earlier.identity.exists() else identity, data.split)
     scores.path.mkdir(exist_ok=True)
@@ -106,15 +111,18 @@ def finish(
     if folder.is_trained:
         log.say(f"Scoring the model in {folder.path} again")
         model, has_its_parts = _restore_model(loop, folder)
-        if scores is folder:
-            save_model(model, folder.model, folder.backbones)  # `predict` follows its test keys
     elif saved := [each.checkpoint for each in (folder, earlier) if each and each.checkpoint.exists()]:
         loop.restore(load_checkpoint(saved[0], data.device))
-    with log.opened(cfg, loop.train_state.step + 1):
+    if model is None:
+        processes.call_helpers(lambda: Request.of(loop, identity))
+    with nullcontext() if model else processes.sharing(), log.opened(cfg, loop.train_state.step + 1):
         model = model or _train(loop, folder, log)
+        model, val = calibrate(model, data, loop.evaluator.inputs, loop.selection.outputs)
+        if scores is folder:
+            save_model(model, folder.model, folder.backbones)  # anew too, as `predict` follows its test keys
         scores_pool = has_its_parts and cfg.TEST.PSEUDO_LABELS and not cfg.TEST.NO_TEST
         verified = {"data": identity.data, "sources": identity.sources} if folder.identity.exists() else None
-        result: Result = score_model(model, data, scores, loop.evaluator.inputs) | {
+        result: Result = score_model(model, data, scores, loop.evaluator.inputs, val) | {
             "notes": loop.soundness.notes,
             "test_images_seen_in_training": loop.soundness.overlap,
             "identity": verified,
@@ -132,7 +140,8 @@ def finish(
 
 def _train(loop: Loop, folder: RunFolder, log: RunLog) -> Model:
     data, selection = loop.data, loop.selection
-    log.say(f"{describe(loop)}\nRunning on {data.device.type} in {loop.precision}, writing to {folder.path}")
+    devices = f"{data.device.type}{f' in {processes.count()} processes' * (processes.count() > 1)}"
+    log.say(f"{describe(loop)}\nRunning on {devices} in {loop.precision}, writing to {folder.path}")
     if loop.train_state.step:
         log.say(f"Resuming after step {loop.train_state.step}")
     _fill_cache(loop, log)
@@ -141,9 +150,7 @@ def _train(loop: Loop, folder: RunFolder, log: RunLog) -> Model:
     if parts := _guessing_parts(loop):
         with atomic_path(folder.parts) as scratch:
             scratch.write_bytes(tensor_bytes(parts, {"format": str(PARTS_VERSION)}))
-    model = loop.model(selection.rule, loop.epoch if selection.rule == "last_step" else selection.best_epoch)
-    save_model(model, folder.model, folder.backbones)
-    return model
+    return loop.model(selection.rule, loop.epoch if selection.rule == "last_step" else selection.best_epoch)
 
 
 def _guessing_parts(loop: Loop) -> Tensors:

@@ -14,6 +14,7 @@ from dassl_ssdg.engine.weights import (
     swap_weights,
     trainable_state,
 )
+from dassl_ssdg.evaluation.evaluator import Outputs
 from dassl_ssdg.modeling.moving_average import MovingAverage
 from dassl_ssdg.trainers.base import Trainer
 
@@ -27,6 +28,7 @@ class Selection:
         self.average = MovingAverage(self.network, cfg.TRAINER.EMA_DECAY, True) if is_averaged else None
         self.best: Weights = {}
         self.best_score, self.best_epoch = -math.inf, 0
+        self.outputs: Outputs | None = None  # of the weights to be tested, on validation, if those are known
 
     def state_dict(self) -> dict[str, Any]:
         average = trainable_state(self.average) if self.average else {}
@@ -54,10 +56,13 @@ class Selection:
         """Inside the block, the network has the weights that validation judges."""
         return swap_weights(self.network, self.averaged if self.cfg.TRAINER.AVERAGING == "ema" else {})
 
-    def consider(self, scores: dict[str, Any], epoch: int) -> None:
-        if scores[self.cfg.TEST.SELECTION_METRIC] > self.best_score:
+    def consider(self, scores: dict[str, Any], outputs: Outputs, epoch: int) -> None:
+        is_best = scores[self.cfg.TEST.SELECTION_METRIC] > self.best_score
+        if is_best:
             self.best_score, self.best_epoch = scores[self.cfg.TEST.SELECTION_METRIC], epoch
             self.best = snapshot(self.trainer) if self.rule != "last_step" else {}
+        if self.rule == "last_step" or (self.rule == "best_val" and is_best):
+            self.outputs = outputs
 
     def has_lost_patience(self, epoch: int) -> bool:
         return bool(0 < self.cfg.TRAIN.PATIENCE <= epoch - self.best_epoch)

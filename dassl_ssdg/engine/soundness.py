@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dassl_ssdg.config.needs import selects_by_validation
+from dassl_ssdg.config.needs import given_by, selects_by_validation
 from dassl_ssdg.config.parts import settings_of
+from dassl_ssdg.core.capabilities import TEXT_HEAD
 from dassl_ssdg.core.errors import InputError, some_of, suggest
 from dassl_ssdg.core.options import match
 from dassl_ssdg.data.records import Record
@@ -50,7 +51,12 @@ def check_split(data: RunData) -> list[str]:
     """The checks that open no image. Returns the notes on the data."""
     split, cfg = data.split, data.cfg
     notes = [*data.dataset.notes, *split.notes]
-    if untaught := _classes(data, split.val + split.test, lacking_in=split.labeled):
+    knows_names = TEXT_HEAD in given_by(cfg)
+    if not (split.labeled or knows_names):
+        raise InputError(
+            "No training image has a label. Label at least one image of each class, or use a text head."
+        )
+    if not knows_names and (untaught := _classes(data, split.val + split.test, lacking_in=split.labeled)):
         fault = f"No training image is labelled {untaught}, so the model cannot learn what it is scored on"
         if not (cfg.DATASET.ALLOW_MISSING_CLASSES or data.dataset.is_benchmark):
             raise InputError(
@@ -58,13 +64,18 @@ def check_split(data: RunData) -> list[str]:
             )
         notes.append(f"{fault}.")
     for kind, records in {"labelled": split.labeled, "unlabelled": split.pool}.items():
-        _check_shares(kind, Counter(record.domain for record in records))
+        if records:
+            _check_shares(kind, Counter(record.domain for record in records))
     data.samplers  # noqa: B018 (they refuse a batch that is too small)
-    for column in cfg.TEST.GROUP_BY if data.test_records else ():
-        columns = sorted({"domain", *(name for record in data.test_records for name in record.metadata)})
+    check_columns(cfg.TEST.GROUP_BY, data.test_records)
+    return notes
+
+
+def check_columns(names: Sequence[str], records: Sequence[Record]) -> None:
+    for column in names if records else ():
+        columns = sorted({"domain", *(name for record in records for name in record.metadata)})
         if match(column, columns) is None:
             raise InputError(f"TEST.GROUP_BY: there is no column '{column}'. {suggest(column, columns)}")
-    return notes
 
 
 def picture_notes(data: RunData) -> list[str]:

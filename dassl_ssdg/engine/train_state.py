@@ -45,4 +45,4 @@ class TrainState:
 
     @property
     def seconds_per_step(self) -> float:
-        return fmean(self.step_seconds[UNTIMED_STEPS:] or self.step_seconds)
+        return fmean(self.step_seconds[UNTIMED_STEPS:] or self.step_seconds or [0.0])

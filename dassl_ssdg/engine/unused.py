@@ -19,6 +19,7 @@ from dassl_ssdg.trainers.base import Trainer
 REASONS = {
     "TRAINER.STYLE_ENGINE": "no view that this run reads is restyled",
     "TRAINER.PSEUDO_LABELER": "no loss reads pseudo-labels",
+    "TRAINER.ALIGNER": PSEUDO_LABELS.lack,
     "TRAINER.FILTERS": PSEUDO_LABELS.lack,
 }
 

@@ -4,6 +4,7 @@ Nothing here grows with the square of the classes but the confusion matrix, whic
 """
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -40,32 +41,50 @@ def brief_scores(labels: np.ndarray, guesses: np.ndarray) -> Scores:
     return count_scores(class_counts(labels, guesses, max(labels.max(), guesses.max()) + 1))
 
 
-def full_scores(labels: np.ndarray, probabilities: np.ndarray, classes: Sequence[str]) -> Scores:
+def full_scores(
+    labels: np.ndarray,
+    probabilities: np.ndarray,
+    classes: Sequence[str],
+    thresholds: Sequence[float | None] = (),
+) -> Scores:
+    """A class is scored against the rest, so it has no specificity and no AUC if the labels hold no other."""
     guesses, size = probabilities.argmax(1), len(classes)
     counts = class_counts(labels, guesses, size)
-    per_class = {
-        name: {"count": int(count), "precision": float(precision), "recall": float(recall), "f1": float(f1)}
-        for name, count, precision, recall, f1 in zip(classes, counts[0], *_per_class(counts))
-        if count
-    }
+    (truths, guessed, hits), (precision, recall, f1) = counts, _per_class(counts)
+    per_class: dict[str, Scores] = {}
+    for label in truths.nonzero()[0]:
+        is_positive, column, others = (
+            labels == label,
+            np.array(probabilities[:, label]),
+            len(labels) - truths[label],
+        )
+        scores = {
+            "precision": precision[label],
+            "recall": recall[label],
+            "f1": f1[label],
+            "sensitivity": recall[label],
+        }
+        if others:
+            scores["specificity"] = 100 * (1 - (guessed[label] - hits[label]) / others)
+            scores["auc"] = 100 * auc(is_positive, column)
+        if thresholds and (limit := thresholds[label]) is not None:
+            scores |= {
+                "threshold": limit,
+                "sensitivity_at_threshold": 100 * (column[is_positive] > limit).mean(),
+            }
+            if others:
+                scores["specificity_at_threshold"] = 100 * (column[~is_positive] <= limit).mean()
+        per_class[classes[label]] = {"count": int(truths[label])} | {
+            name: float(each) for name, each in scores.items()
+        }
     more: Scores = {
-        "auc": macro_auc(labels, probabilities),
+        "auc": fmean(each["auc"] for each in per_class.values()) if len(per_class) > 1 else None,
         "calibration_error": calibration_error(labels, probabilities),
         "per_class": per_class,
     }
     if size <= MAX_CONFUSION_CLASSES:
         more["confusion"] = np.bincount(labels * size + guesses, minlength=size**2).reshape(size, -1).tolist()
     return count_scores(counts) | more
-
-
-def macro_auc(labels: np.ndarray, probabilities: np.ndarray) -> float | None:
-    """Each class against the rest; None if the labels hold a single class."""
-    present = np.unique(labels)
-    if len(present) < 2:
-        return None
-    return 100 * float(
-        np.mean([auc(labels == label, np.array(probabilities[:, label])) for label in present])
-    )
 
 
 def auc(is_positive: np.ndarray, scores: np.ndarray) -> float:

@@ -20,10 +20,12 @@ from dassl_ssdg.core.formats import COMPUTATION_VERSION
 from dassl_ssdg.core.seeding import derive_seed
 from dassl_ssdg.data.cache import cache_folder
 from dassl_ssdg.data.store import Images
+from dassl_ssdg.evaluation.evaluator import Inputs, pixel_view
 from dassl_ssdg.feature_cache.keys import layers_digest, weights_digest
 from dassl_ssdg.feature_cache.store import FeatureStore
 from dassl_ssdg.modeling.network import Network
-from dassl_ssdg.modeling.views import Block, FeatureView, View
+from dassl_ssdg.modeling.views import AnyView, Block, FeatureView, View
+from dassl_ssdg.runtime import processes
 
 BATCH_PIXELS = {"cpu": 16 * 224 * 224, "cuda": 128 * 224 * 224}
 MAX_BATCH = 128
@@ -40,8 +42,14 @@ class Draw:
 
 
 class FeatureCache:
+    """`shape` is of what is kept for one image, and `known_view` makes a view of such rows."""
+
+    is_partial = False
+
     def __init__(self, network: Network, cfg: Config) -> None:
         self.network, self.cfg = network, cfg
+        self.shape: tuple[int, ...] = (network.backbone.feature_dim,)
+        self.known_view: Callable[..., AnyView] = FeatureView
         self._opened: dict[tuple[Images, Draw | None], CachedFeatures] = {}
 
     @cached_property
@@ -63,15 +71,17 @@ class FeatureCache:
         if (images, draw) not in self._opened:
             recipe = (draw.description, draw.number, self.network.executor.mixed_precision) if draw else ()
             key = derive_seed(COMPUTATION_VERSION, self.key, images.geometry, images.device.type, *recipe)
-            folder = cache_folder() / "features" / f"{key:016x}"
-            width = self.network.backbone.feature_dim
-            store = FeatureStore(folder / f"{width}.bin", width)
-            self._opened[images, draw] = CachedFeatures(images, store, self.network, draw)
+            self._opened[images, draw] = self._open(images, draw, f"{key:016x}")
         return self._opened[images, draw]
 
-    def view(self, images: Images, positions: Tensor, blocks: tuple[Block, ...]) -> FeatureView:
+    def _open(self, images: Images, draw: Draw | None, name: str) -> "CachedFeatures":
+        (width,) = self.shape
+        store = FeatureStore(cache_folder() / "features" / name / f"{width}.bin", width)
+        return CachedFeatures(images, store, self.network, draw)
+
+    def view(self, images: Images, positions: Tensor, blocks: tuple[Block, ...]) -> AnyView:
         """In place of the un-augmented images' pixels."""
-        return FeatureView(self.of(images).take(positions), blocks)
+        return self.known_view(self.of(images).take(positions), blocks)
 
 
 class CachedFeatures:
@@ -123,10 +133,19 @@ class CachedFeatures:
             images = torch.cat([draw.augment(image, seed) for image, seed in zip(images.split(1), seeds)])
         # Kernels round differently at another batch size, so a short batch is padded.
         padded = torch.cat([images, images.new_zeros(size - len(images), *images.shape[1:])])
-        features = self.network.embed(View(padded, (Block(size),)), "pseudo_label" if draw else "test")
-        return features[: len(images)].cpu().numpy()
+        with processes.alone():
+            return self._embed(padded)[: len(images)].float().cpu().numpy()
+
+    def _embed(self, images: Tensor) -> Tensor:
+        return self.network.embed(
+            View(images, (Block(len(images)),)), "pseudo_label" if self.draw else "test"
+        )
 
 
-def open_cache(network: Network, cfg: Config) -> FeatureCache | None:
+def frozen_cache(network: Network, cfg: Config) -> FeatureCache | None:
     is_fixed = network.frozen and not network.inserts
     return FeatureCache(network, cfg) if is_fixed and cfg.MODEL.BACKBONE.DRAWS else None
+
+
+def inputs_for(network: Network, cfg: Config) -> Inputs:
+    return cache.view if (cache := frozen_cache(network, cfg)) else pixel_view

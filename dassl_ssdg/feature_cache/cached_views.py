@@ -35,6 +35,9 @@ class CachedViews:
         if not self.notes:
             for name, styled in trainer.views_read().items():
                 self._substitute(name, self.views.copies(styled))
+        self.views.known_view = cache.known_view
+        if self.notes and cache.is_partial:  # the views of a step share their pass, so they must start alike
+            self.views.substitutes.clear()
 
     def needed(self) -> list[CachedFeatures]:
         """All the features that training will read."""
@@ -89,7 +92,7 @@ class CachedViews:
         if len(draws) == 1:
             return self.cache.of(images, draws[0]).take(sample.index)
         chosen = torch.randint(len(draws), (len(positions),), generator=torch.Generator().manual_seed(seed))
-        features = np.empty((len(positions), self.cache.network.backbone.feature_dim), np.float32)
+        features = np.empty((len(positions), *self.cache.shape), np.float32)
         for number, draw in enumerate(draws):
             rows = chosen.numpy() == number
             features[rows] = self.cache.of(images, draw).on_host(positions[rows])

@@ -10,8 +10,10 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from dassl_ssdg.evaluation.evaluator import Evaluator
 from dassl_ssdg.modeling.backbones import Backbone
+from dassl_ssdg.modeling.calibration import scaled
 from dassl_ssdg.modeling.fusion import fuse
 from dassl_ssdg.modeling.heads import GLOBAL
+from dassl_ssdg.modeling.lora import merge_lora
 from dassl_ssdg.modeling.model_file import Model
 from dassl_ssdg.modeling.norms import GroupedLayer
 from dassl_ssdg.modeling.outputs import Features
@@ -22,12 +24,15 @@ from dassl_ssdg.runtime.executor import accelerate
 
 
 class Deployed(nn.Module):
-    """From images `[B, 3, H, W]` in [0, 1] to class probabilities, under the fusion of the run's own test."""
+    """From images `[B, 3, H, W]` in [0, 1] to class probabilities, under the fusion of the run's own test.
+
+    With `compact`, the tasks share their convolutions' weights, and so keep their BatchNorm.
+    """
 
     mean: Tensor
     std: Tensor
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, compact: bool = False) -> None:
         super().__init__()
         network = model.network.eval()
         accelerate(network, network.mean.device)
@@ -42,7 +47,12 @@ class Deployed(nn.Module):
         tasks = [GLOBAL, *range(self.local_count if network.norm.per_task else 0)]
         probe = torch.randn(2, 3, *model.cfg.INPUT.SIZE, generator=torch.Generator().manual_seed(0))
         probe = probe.to(network.mean.device)
-        self.backbones = nn.ModuleList(folded(_of_task(network.backbone, task), probe) for task in tasks)
+        merge_lora(backbone := copy.deepcopy(network.backbone))
+        plain = [_of_task(backbone, task) for task in tasks]
+        self.backbones = nn.ModuleList(
+            plain if compact and plain[1:] else (folded(each, probe) for each in plain)
+        )
+        self.temperature = model.calibration.temperatures.get(self.fusion, 1.0)
         self.register_buffer("mean", network.mean.clone())
         self.register_buffer("std", network.std.clone())
         self.eval().requires_grad_(False)
@@ -55,7 +65,7 @@ class Deployed(nn.Module):
         features = Features(
             overall, [everyone], [] if each is None else [(0, everyone)], overall, each, overall
         )
-        return fuse(self.head(features, "test"))[self.fusion]
+        return scaled(fuse(self.head(features, "test"))[self.fusion], self.temperature)
 
     def _embed(self, backbone: Any, images: Tensor) -> Tensor:
         with after_stages(backbone, [ForwardRequest(View(images, ()), ())], self.inserts.values()):
@@ -63,7 +73,8 @@ class Deployed(nn.Module):
 
 
 def _of_task(backbone: Backbone, task: int) -> nn.Module:
-    plain = copy.deepcopy(backbone)
+    """It shares the backbone's parameters."""
+    plain = copy.deepcopy(backbone, {id(each): each for each in backbone.parameters()})
     for name, layer in list(plain.named_modules()):
         if isinstance(layer, GroupedLayer):
             plain.set_submodule(name, layer.tasks[task])
@@ -79,6 +90,8 @@ def folded(backbone: nn.Module, probe: Tensor) -> nn.Module:
     Hooks cannot see whether anything else reads that output, so the result is tried on `probe`, and the
     backbone comes back as it was if they disagree.
     """
+    if not any(isinstance(layer, nn.BatchNorm2d) for layer in backbone.modules()):
+        return backbone
     made: list[tuple[str, Tensor]] = []
     pairs: dict[str, str] = {}
 

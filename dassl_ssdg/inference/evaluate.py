@@ -1,136 +1,109 @@
-"""Scoring a saved model, on its own split or on other target domains."""
+"""Scoring a model file alone on a new sheet or folder."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from dassl_ssdg.config import Config, ConfigSources, changed, differences, dump_config, restore_config, schema
-from dassl_ssdg.core.errors import InputError, some_of
-from dassl_ssdg.core.files import file_digest, read_json, write_json, write_output
-from dassl_ssdg.core.formats import SCORES_PREFIX
-from dassl_ssdg.core.plugins import load_plugins
-from dassl_ssdg.core.registry import DATASET_REGISTRY
+from dassl_ssdg import __version__
+from dassl_ssdg.config import Config
+from dassl_ssdg.config.layers import parse_yaml
+from dassl_ssdg.core.errors import InputError
+from dassl_ssdg.core.files import check_output, file_digest, read_json, write_json
+from dassl_ssdg.core.formats import RESULT_VERSION
 from dassl_ssdg.core.seeding import short_digest
-from dassl_ssdg.engine.folder import Result, RunFolder
-from dassl_ssdg.engine.identity import scoring_inputs
+from dassl_ssdg.data.catalog import Catalog
+from dassl_ssdg.data.records import Dataset
+from dassl_ssdg.data.sampler import ImageSet
+from dassl_ssdg.data.store import open_images
+from dassl_ssdg.engine.folder import ELSEWHERE, Result, RunFolder
 from dassl_ssdg.engine.logs import RunLog, result_lines
-from dassl_ssdg.engine.results import score_model
-from dassl_ssdg.engine.run_data import RunData
-from dassl_ssdg.engine.soundness import check_split, count_copies, count_seen, picture_notes
-from dassl_ssdg.evaluation.evaluator import pixel_view
-from dassl_ssdg.feature_cache.cache import open_cache
+from dassl_ssdg.engine.soundness import check_columns
+from dassl_ssdg.evaluation.evaluator import Evaluator
+from dassl_ssdg.feature_cache.cache import inputs_for
+from dassl_ssdg.inference.new_data import config_for, read_test_set
+from dassl_ssdg.inference.rescoring import check_fusion
 from dassl_ssdg.modeling.model_file import Model, load_model
-from dassl_ssdg.runtime.device import isolated
+from dassl_ssdg.runtime.device import choose_device, isolated
 from dassl_ssdg.runtime.executor import accelerate
 
-# Any other key would describe a model that was not trained. The reader's options are free as well.
-FREE_KEYS = (
-    "USE_CUDA",
-    "DATASET.ROOT",
-    "DATASET.TARGET_DOMAINS",
-    "DATASET.ALLOW_MISSING_CLASSES",
-    *schema.TEST_KEYS,
-)
+
+@dataclass(frozen=True)
+class Evaluation:
+    model: Model
+    cfg: Config
+    dataset: Dataset
+    result: Result
 
 
-def find_model(run: Path, epoch: int | None = None) -> Path:
-    """The model file of a run's folder, or `run` itself if it is a file."""
-    if run.is_file() and epoch is None:
-        return run
-    run = run.parent if run.name.startswith(SCORES_PREFIX) else run
-    path = RunFolder(run).model if epoch is None else RunFolder(run).epoch_model(epoch)
-    if not path.is_file():
-        remedy = (
-            "Name the folder of a finished run"
-            if epoch is None
-            else "TRAIN.CHECKPOINT_FREQ keeps epochs' models"
+def evaluate(
+    path: Path, data: Path, folder: RunFolder, settings: Mapping[str, Any], quiet: bool
+) -> Evaluation:
+    """The temperature and the thresholds are the model's own, so nothing is fitted to this data."""
+    model = load_model(path)
+    cfg = config_for(model, path, data, settings)
+    check_fusion(model, cfg.TEST.FUSION)
+    dataset, device = read_test_set(model, cfg), choose_device(cfg.USE_CUDA)
+    records, catalog = dataset.records, Catalog(dataset.folder)
+    check_columns(cfg.TEST.GROUP_BY, records)
+    images = open_images(
+        catalog, [each.path for each in records], model.geometry, device, cfg.DATALOADER.STORE_GB
+    )
+    test = ImageSet("test", records, images, [])
+    overlap, notes = _count_overlap(model, test), list(dataset.notes)
+    if model.seen is None:
+        notes.append(
+            "A model of version 0.1.0 does not say what it was trained on, so no overlap was looked for."
         )
-        raise InputError(f"There is no model {path}. {remedy}.")
-    return path
-
-
-def evaluate(run: Path, sources: ConfigSources, epoch: int | None = None, quiet: bool = False) -> Result:
-    """Writes to OUTPUT_DIR, or to a new folder inside the run's: the run's own files are never replaced."""
-    path = find_model(run, epoch)
-    load_plugins(sources.plugins)
-    model, own = load_model(path), RunFolder(path.parent)
-    model = replace(model, cfg=restore_config(model.config_text, str(path)))
-    data = RunData(_evaluation_config(model, path, sources))
-    data.test_geometry = replace(model, cfg=data.cfg).geometry
-    _check(model, data)
-    notes, overlap = [*check_split(data), *picture_notes(data)], _count_overlap(model, data, own)
-    scoring = scoring_inputs(data)
-    folder = RunFolder(Path(data.cfg.OUTPUT_DIR or path.parent).expanduser())
-    if folder.path.resolve() == path.parent.resolve():
-        folder = RunFolder(
-            folder.path / f"eval-{path.stem}-{short_digest([scoring, file_digest(path)])[:10]}"
+    fingerprint = short_digest([list(images.digests), [(each.path, each.label) for each in records]])
+    source = {"model": str(path.resolve()), "model_digest": file_digest(path), "data": fingerprint}
+    _claim(folder, source)
+    with isolated(device), folder.locked():
+        accelerate(model.network, device)
+        evaluator = Evaluator(
+            model.network, model.classes, cfg, inputs_for(model.network, cfg), model.calibration
         )
-    source = {"model": str(path.resolve()), "model_digest": file_digest(path), "scoring": scoring}
-    if folder.result.exists():
-        earlier = read_json(folder.result)
-        if any(earlier.get(key) != source[key] for key in ("model_digest", "scoring")):
-            raise InputError(f"{folder.path} holds another run or evaluation. Choose another --output-dir.")
-    else:
-        folder.refuse_foreign_files()
-    identity = own.stored_identity() if model.seen is not None else None
-    with isolated(data.device), folder.locked():
-        accelerate(model.network, data.device)
-        cache = open_cache(model.network, data.cfg)
-        result = score_model(model, data, folder, cache.view if cache else pixel_view) | {
+        result: Result = {
+            "format": RESULT_VERSION,
+            "version": __version__,
+            "trainer": parse_yaml(model.config_text, str(path))["TRAINER"]["NAME"],
+            "dataset": data.resolve().name,
+            "source_domains": model.cfg.DATASET.SOURCE_DOMAINS,
+            "target_domains": dataset.domains,
+            "seed": cfg.SEED,
+            **model.training,
+            "split": model.training["split"] | {"test": len(test), "fingerprint": fingerprint},
+            "classes": model.classes,
+            "val": None,
+            "test": evaluator.test(test, [], folder.predictions),
             "notes": notes,
             "test_images_seen_in_training": overlap,
-            "identity": {"data": identity.data, "sources": identity.sources} if identity else None,
             **source,
         }
         write_json(folder.result, result)
-        write_output(folder.config, dump_config(data.cfg))
-        write_json(folder.split, data.split.document())
-        RunLog(folder, quiet).say(f"Evaluating {path}, writing to {folder.path}\n{result_lines(result)}")
-    return result
+        RunLog(folder, quiet).say("\n".join([*notes, result_lines(result)]))
+    return Evaluation(model, cfg, dataset, result)
 
 
-def _evaluation_config(model: Model, path: Path, sources: ConfigSources) -> Config:
-    stored = dump_config(changed(model.cfg, {"TEST.NO_TEST": False}))
-    cfg = restore_config(stored, str(path), [*sources.file_layers(), *sources.override_layers()])
-    cfg = RunData(cfg).cfg if cfg.DATASET.SOURCE_DOMAINS != model.cfg.DATASET.SOURCE_DOMAINS else cfg
-    of_the_reader = [f"DATASET.{name.upper()}" for name in DATASET_REGISTRY.get(cfg.DATASET.NAME).options]
-    for key, (trained, asked) in differences(model.cfg, cfg).items():
-        if key not in (*FREE_KEYS, *of_the_reader):
-            raise InputError(
-                f"{path} was trained with {key} {trained}, not {asked}. A model carries its own config: "
-                f"give only --model-dir and what should change of {', '.join(FREE_KEYS)}."
-            )
-    return cfg
+def _claim(folder: RunFolder, source: Mapping[str, str]) -> None:
+    if not folder.result.exists():
+        folder.refuse_foreign_files()
+    elif (
+        any(read_json(folder.result).get(key) != source[key] for key in ("model_digest", "data"))
+        or folder.split.exists()
+    ):
+        raise InputError(f"{folder.path} holds another run or evaluation. {ELSEWHERE}")
+    for path in (folder.predictions, folder.page):
+        check_output(path)
 
 
-def _check(model: Model, data: RunData) -> None:
-    if data.dataset.classes != model.classes:
+def _count_overlap(model: Model, test: ImageSet) -> int:
+    """A benchmark's own copies pass, as they did in the run's test."""
+    pairs = zip(test.records, test.images.digests)
+    seen = [record.path for record, digest in pairs if digest in (model.seen or ())]
+    if len(seen) > model.training.get("test_images_seen_in_training", 0):
         raise InputError(
-            f"The model knows the classes {some_of(model.classes)}, but the dataset has "
-            f"{some_of(data.dataset.classes)}."
+            f"{len(seen):,} images, such as {seen[0]}, are identical to images that the model was trained or "
+            "selected on. That would inflate the score. Leave them out, or pass --target-domains."
         )
-    if not len(data.test):
-        raise InputError("There is no test image to evaluate on. Name a target domain that has labels.")
-    fusion = data.cfg.TEST.FUSION
-    if not model.network.has_local_tasks and fusion not in ("auto", "global", model.cfg.TEST.FUSION):
-        raise InputError(f"TEST.FUSION {fusion} would have no effect: this model has no local tasks.")
-
-
-def _count_overlap(model: Model, data: RunData, own: RunFolder) -> int:
-    """The test images that the model has seen: none, but for the copies that a benchmark has."""
-    split = data.split
-    copies = count_copies(data, split.labeled + split.pool, "training")
-    if model.seen is not None:
-        allowed = copies + count_copies(data, data.contents.val, "validation")
-        return count_seen(data, model.seen, "that the model was trained or selected on", allowed)
-    # A model of version 1 knows only the fingerprint of its split.
-    as_trained = RunData(
-        changed(data.cfg, {"DATASET.TARGET_DOMAINS": model.cfg.DATASET.TARGET_DOMAINS}), data.source
-    )
-    if as_trained.split.fingerprint != model.training["split"]["fingerprint"]:
-        lists = read_json(own.split) if own.split.exists() else {}
-        seen = {path for name in ("labeled", "unlabeled", "val") for path in lists.get(name, ())}
-        if not (seen and split.inputs.targets) or seen & {record.path for record in split.test}:
-            raise InputError(
-                "The dataset has changed since training, so its test set may hold training images."
-            )
-    return copies
+    return len(seen)

@@ -49,6 +49,7 @@ class Loss(Part):
         pseudo_labeled_views: views of the unlabelled images; absent in a run with no pseudo-labeler.
         unlabeled_views: views of the unlabelled images, for a loss that needs no pseudo-label.
         replaces: the name of a loss that is left out while this one is on.
+        ignores_rejected: whether an image whose pseudo-label has weight 0 has no effect on it.
         reaches_head: whether its gradient does; if not, it is refused with a frozen backbone.
     """
 
@@ -57,6 +58,11 @@ class Loss(Part):
     unlabeled_views: Sequence[str] = ()
     replaces = ""
     reaches_head = True
+    ignores_rejected = False
+
+    def __init_subclass__(cls) -> None:
+        if "forward" in vars(cls) and "ignores_rejected" not in vars(cls):
+            cls.ignores_rejected = False  # its parent's promise was about other code
 
     def __init__(self, weight: float = 1.0, ramp_up: float = 0.0) -> None:
         super().__init__()

@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from dassl_ssdg.core.options import Fraction, NonNegative
+from dassl_ssdg.core.part import to_device_of
 from dassl_ssdg.core.registry import LOSS_REGISTRY
 from dassl_ssdg.losses.base import Evidence, Loss
 
@@ -24,6 +25,8 @@ class SupervisedLoss(Loss):
 class ConsistencyLoss(Loss):
     """Cross-entropy of the strong view against the kept pseudo-labels (FixMatch)."""
 
+    ignores_rejected = True
+
     def __init__(self, weight: NonNegative = 1.0, ramp_up: Fraction = 0.0, view: str = "strong") -> None:
         super().__init__(weight, ramp_up)
         self.pseudo_labeled_views = [view.lower()]
@@ -39,3 +42,23 @@ class StyleConsistencyLoss(ConsistencyLoss):
 
     def __init__(self, weight: NonNegative = 1.0, ramp_up: Fraction = 0.0, view: str = "style") -> None:
         super().__init__(weight, ramp_up, view)
+
+
+@LOSS_REGISTRY.register("distillation")
+class DistillationLoss(Loss):
+    """Cross-entropy of a view against the whole distribution of each kept pseudo-label.
+
+    The class is drawn from that distribution, which is the same on average and works with every criterion.
+    """
+
+    ignores_rejected = True
+
+    def __init__(self, weight: NonNegative = 1.0, ramp_up: Fraction = 0.0, view: str = "strong") -> None:
+        super().__init__(weight, ramp_up)
+        self.pseudo_labeled_views = [view.lower()]
+
+    def forward(self, evidence: Evidence) -> Tensor:
+        seen = evidence.pseudo_labeled[self.pseudo_labeled_views[0]]
+        draws = to_device_of(self.uniform(len(seen.soft), 1), seen.soft)
+        classes = (seen.soft.cumsum(1)[:, :-1] <= draws).sum(1)
+        return evidence.reduce(evidence.head.unlabeled_terms(seen.prediction, classes, seen.weights))

@@ -49,6 +49,7 @@ class AdaptiveMarginLoss(Loss):
 
     pseudo_labeled_views = ("strong",)
     replaces = "consistency"
+    ignores_rejected = True
 
     def __init__(
         self,

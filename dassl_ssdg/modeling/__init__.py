@@ -5,9 +5,11 @@ from dassl_ssdg.modeling import (
     experts,
     heads,
     image_text,
+    lora,
     modulated_head,
     norms,
     style_inserts,
+    text_head,
     tuning,
 )
 
@@ -16,8 +18,10 @@ __all__ = [
     "experts",
     "heads",
     "image_text",
+    "lora",
     "modulated_head",
     "norms",
     "style_inserts",
+    "text_head",
     "tuning",
 ]

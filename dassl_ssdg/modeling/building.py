@@ -1,6 +1,7 @@
 """From a config to a network, in the same way for training and for a saved model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,12 +36,18 @@ class BuildContext:
         return vars(self) | {"num_classes": len(self.class_names), "shared": SharedState()}
 
 
+@contextmanager
+def seeded(*names: object) -> Iterator[None]:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(derive_seed(*names))
+        yield
+
+
 def build_seeded(
     kind: registry.Registry, node: Mapping[str, Any], arguments: Mapping[str, Any], seed: int
 ) -> Any:
     """Builds a part whose initial weights depend on no other part."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(derive_seed(seed, kind.kind, node["NAME"]))
+    with seeded(seed, kind.kind, node["NAME"]):
         return build_part(kind, node, arguments)
 
 
@@ -65,7 +72,8 @@ def build_network(cfg: Config, arguments: Mapping[str, Any], backbone: Backbone)
     }
     norm = build_part(registry.NORM_REGISTRY, keys.NORM, arguments)
     norm.install(backbone, tasks)
-    build_seeded(registry.TUNING_REGISTRY, keys.TUNING, arguments, cfg.SEED).apply(backbone)
+    with seeded(cfg.SEED, "tuning"):  # it may add layers
+        build_part(registry.TUNING_REGISTRY, keys.TUNING, arguments).apply(backbone)
     if keys.BACKBONE.FROZEN:
         backbone.requires_grad_(False)
     head = build_seeded(registry.HEAD_REGISTRY, keys.HEAD, arguments, cfg.SEED)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from dassl_ssdg.core.files import atomic_path
 from dassl_ssdg.core.formats import MODEL_VERSION, read_version
 from dassl_ssdg.data.images import DIGEST_LENGTH, Geometry
 from dassl_ssdg.modeling.building import BuildContext, build_backbone, build_network
+from dassl_ssdg.modeling.calibration import Calibration
 from dassl_ssdg.modeling.network import Network
 from dassl_ssdg.modeling.views import Tasks
 
@@ -43,6 +44,7 @@ class Model:
     training: dict[str, Any]
     bit_depth: int = 16
     seen: frozenset[str] | None = None
+    calibration: Calibration = field(default_factory=Calibration)
 
     @property
     def classes(self) -> list[str]:
@@ -65,6 +67,7 @@ def model_bytes(model: Model, backbone_file: str = "") -> bytes:
         "tasks": json.dumps(asdict(network.tasks)),
         "preprocessing": json.dumps(asdict(model.geometry) | normalisation),
         "training": json.dumps(model.training),
+        "calibration": json.dumps(asdict(model.calibration)),
         "config": model.config_text,
     }
     metadata |= {} if model.seen is None else {"seen": "".join(sorted(model.seen))}
@@ -106,14 +109,19 @@ def load_model(path: Path) -> Model:
     ]
     counts = json.loads(metadata["counts"]) if "counts" in metadata else dict(zip(COUNTS, sizes))
     context = BuildContext(class_names=classes, image_size=tuple(cfg.INPUT.SIZE), tasks=tasks, **counts)
-    arguments = context.arguments() | {"encode_text": None}  # the weights hold what it gave
+    arguments: dict[str, Any] = context.arguments() | {"encode_text": None, "class_descriptions": []}  # the weights hold them
     network = build_network(cfg, arguments, build_backbone(cfg, arguments, initial_weights=False))
     try:
         network.load_state_dict(weights)
     except RuntimeError as error:
         raise InputError(f"The weights in {path} do not fit its own config: {str(error)[:400]}") from error
     bit_depth = json.loads(metadata["preprocessing"]).get("bit_depth", 16)
-    return Model(network.eval(), context, cfg, metadata["config"], training, bit_depth, _seen(metadata))
+    records = metadata["config"], training, bit_depth, _seen(metadata), stored_calibration(metadata)
+    return Model(network.eval(), context, cfg, *records)
+
+
+def stored_calibration(metadata: Mapping[str, str]) -> Calibration:
+    return Calibration(**json.loads(metadata.get("calibration", "{}")))
 
 
 def read_model(path: Path) -> tuple[Tensors, dict[str, str]]:

@@ -16,8 +16,8 @@ from dassl_ssdg.modeling.norms import Group, Norm
 from dassl_ssdg.modeling.outputs import Features, Prediction, Purpose, TaskSlices, local_rows
 from dassl_ssdg.modeling.passes import ForwardRequest, StageHook, after_stages
 from dassl_ssdg.modeling.tuning import fixed_modules
-from dassl_ssdg.modeling.views import AnyView, Block, FeatureView, Tasks, View, runs
-from dassl_ssdg.runtime.executor import Accelerated
+from dassl_ssdg.modeling.views import AnyView, Block, FeatureView, StageView, Tasks, View, runs
+from dassl_ssdg.runtime.executor import Accelerated, Pass
 
 
 class Embedding(NamedTuple):
@@ -77,7 +77,7 @@ class Network(Accelerated):
     ) -> list[Prediction]:
         """Runs the views together. They share the convolutions' work but never batch statistics."""
         every_task = self.has_local_tasks and (purpose == "test" or self.head.reads_every_task)
-        plans = [self._plan(view, every_task) if isinstance(view, View) else [] for view in views]
+        plans = [[] if isinstance(view, FeatureView) else self._plan(view, every_task) for view in views]
         computed = iter(self._run([request for plan in plans for request in plan], purpose, hooks))
         predictions = []
         for view, plan in zip(views, plans):
@@ -103,11 +103,11 @@ class Network(Accelerated):
     def _task_slices(self, view: AnyView) -> TaskSlices:
         return runs(view.blocks, self.tasks.task_of) if self.has_local_tasks else []
 
-    def _global_request(self, view: View, tracked: bool = True) -> ForwardRequest:
+    def _global_request(self, view: View | StageView, tracked: bool = True) -> ForwardRequest:
         slices = self.norm.global_slices(view.blocks)
         return ForwardRequest(view, [Group(rows.stop - rows.start, tracked=tracked) for rows in slices])
 
-    def _plan(self, view: View, every_task: bool) -> list[ForwardRequest]:
+    def _plan(self, view: View | StageView, every_task: bool) -> list[ForwardRequest]:
         """Through the global task, and then either through the images' own tasks or through each task."""
         requests = [self._global_request(view)]
         sizes = [(task, rows.stop - rows.start) for task, rows in self._task_slices(view)]
@@ -121,22 +121,38 @@ class Network(Accelerated):
             requests.append(ForwardRequest(view, [Group(size, task) for task, size in sizes]))
         return requests
 
+    def _pass(self, requests: Sequence[ForwardRequest], may_skip: bool) -> Pass:
+        views, groups = (
+            [each.view for each in requests],
+            [group for each in requests for group in each.groups],
+        )
+        inputs, wanted = torch.cat([view.rows for view in views]), None
+        if may_skip and any(view.wanted is not None for view in views):
+            everyone = inputs.new_ones(len(inputs), dtype=torch.bool)
+            wanted = torch.cat(
+                [everyone[: len(view)] if view.wanted is None else view.wanted for view in views]
+            )
+        if isinstance(views[0], StageView):
+            return Pass(inputs, groups, self.training, wanted, views[0].prefix)
+        return Pass(inputs.sub_(self.mean).div_(self.std), groups, self.training, wanted)
+
     def _run(
         self, requests: Sequence[ForwardRequest], purpose: Purpose, hooks: Sequence[StageHook]
     ) -> list[Embedding]:
         backbone = self.backbone
         embeddings: list[Embedding] = []
-        for places in self.executor.passes([request.view.pixels for request in requests], self.training):
+        for places in self.executor.passes([request.view.rows for request in requests], self.training):
             together = requests[places]
-            images = torch.cat([request.view.pixels for request in together]).sub_(self.mean).div_(self.std)
-            groups = [group for request in together for group in request.groups]
+            work = self._pass(together, may_skip=self.head.reads_rows_alone and not (hooks or self.inserts))
             with (
                 self.autocast(purpose != "test"),
-                self.norm.grouped(groups),
+                self.norm.grouped(work.groups),
                 after_stages(backbone, together, self.inserts.values(), hooks),
             ):
-                maps = self.executor.feature_map(backbone, images, groups, self.training)
-                features = check_shape(backbone, backbone.pool(maps), (len(images), backbone.feature_dim))
+                maps = self.executor.feature_map(backbone, work, self.norm.grouped)
+                features = check_shape(
+                    backbone, backbone.pool(maps), (len(work.inputs), backbone.feature_dim)
+                )
             sizes, side_outputs = (
                 [len(each.view) for each in together],
                 [each.side_outputs for each in together],

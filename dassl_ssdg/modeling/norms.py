@@ -57,11 +57,11 @@ class Norm(Declaring):
     @contextmanager
     def grouped(self, groups: Sequence[Group]) -> Iterator[None]:
         """Sets the groups of one pass. Outside this block, a batch is one group of the global task."""
-        self.groups = groups
+        outer, self.groups = self.groups, groups
         try:
             yield
         finally:
-            self.groups = ()
+            self.groups = outer
 
 
 class GroupedLayer(nn.Module):
@@ -74,7 +74,9 @@ class GroupedLayer(nn.Module):
 
     def forward(self, batch: Tensor) -> Tensor:
         groups = self.norm.groups or [Group(len(batch))]
-        if len(groups) == 1:
+        if len(groups) == 1 or not (
+            self.training or self.norm.per_task
+        ):  # then no group differs from another
             return self._normalise(batch, groups[0])
         pieces = batch.split([group.size for group in groups])
         return torch.cat([self._normalise(piece, group) for piece, group in zip(pieces, groups)])

@@ -13,7 +13,7 @@ from dassl_ssdg.core.part import check_shape
 from dassl_ssdg.modeling.backbones import Backbone
 from dassl_ssdg.modeling.inserts import Insert
 from dassl_ssdg.modeling.norms import Group
-from dassl_ssdg.modeling.views import View
+from dassl_ssdg.modeling.views import StageView, View
 
 # Takes a stage's output with channels on axis 1, the stage's number from 1, and the images' domains.
 StageHook = Callable[[Tensor, int, Tensor], Tensor]
@@ -23,7 +23,7 @@ StageHook = Callable[[Tensor, int, Tensor], Tensor]
 class ForwardRequest:
     """A view's images, cut into groups, on their way through the backbone."""
 
-    view: View
+    view: View | StageView
     groups: Sequence[Group]
     side_outputs: dict[str, Tensor] = field(default_factory=dict)
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from dassl_ssdg.core.part import to_device_of
+from dassl_ssdg.runtime.prefix import Prefix
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -24,7 +25,7 @@ class Block:
 
 
 class Rows:
-    """What both kinds of view have: a row for each image, the blocks that those form, and the view's name."""
+    """What every kind of view has: a row for each image, the blocks that those form, and the view's name."""
 
     blocks: tuple[Block, ...]
     name: str
@@ -39,11 +40,33 @@ class Rows:
 
 @dataclass(frozen=True)
 class View(Rows):
-    """Augmented images `[B, 3, H, W]` in [0, 1]."""
+    """Augmented images `[B, 3, H, W]` in [0, 1]. No loss depends on those that are not `wanted`, `[B]`."""
 
     pixels: Tensor
     blocks: tuple[Block, ...]
     name: str = ""
+    wanted: Tensor | None = None
+
+    @property
+    def rows(self) -> Tensor:
+        return self.pixels
+
+    def with_rows(self, rows: Tensor, blocks: tuple[Block, ...]) -> "View":
+        return View(rows, blocks, self.name)
+
+
+@dataclass(frozen=True)
+class StageView(Rows):
+    """A view whose outputs of the backbone's fixed `prefix` are known, so that only the later stages run."""
+
+    prefix: Prefix
+    rows: Tensor
+    blocks: tuple[Block, ...]
+    name: str = ""
+    wanted: Tensor | None = None
+
+    def with_rows(self, rows: Tensor, blocks: tuple[Block, ...]) -> "StageView":
+        return StageView(self.prefix, rows, blocks, self.name)
 
 
 @dataclass(frozen=True)
@@ -54,8 +77,15 @@ class FeatureView(Rows):
     blocks: tuple[Block, ...]
     name: str = ""
 
+    @property
+    def rows(self) -> Tensor:
+        return self.features
 
-AnyView = View | FeatureView
+    def with_rows(self, rows: Tensor, blocks: tuple[Block, ...]) -> "FeatureView":
+        return FeatureView(rows, blocks, self.name)
+
+
+AnyView = View | StageView | FeatureView
 
 
 def blocks_of(domains: Tensor, styles: int = 1) -> tuple[Block, ...]:
@@ -72,12 +102,11 @@ def _blocks(domains: tuple[int, ...], styles: int) -> tuple[Block, ...]:
 def interleaved(first: AnyView, second: AnyView, order: Tensor, domains: Tensor) -> AnyView:
     """The images of both views in `order`, within each stylised domain. `domains` is in that order too."""
     styles = first.blocks[-1].style + 1
-    rows = [view.pixels if isinstance(view, View) else view.features for view in (first, second)]
-    joined = torch.cat([each.unflatten(0, (styles, -1)) for each in rows], 1)
+    joined = torch.cat([view.rows.unflatten(0, (styles, -1)) for view in (first, second)], 1)
     order = to_device_of(order, joined)
     # Indexing keeps pixels channels last, and `index_select` is faster on features.
     ordered = joined.index_select(1, order) if joined.ndim == 3 else joined[:, order]
-    return type(first)(ordered.flatten(0, 1), blocks_of(domains, styles), first.name)
+    return first.with_rows(ordered.flatten(0, 1), blocks_of(domains, styles))
 
 
 @dataclass(frozen=True)

@@ -25,19 +25,19 @@ MAX_NAMED_CLASSES = 20
 COLOURS = [colormaps["tab20"](place) for place in (*range(0, 20, 2), *range(1, 20, 2))]
 
 
-def _panels(rows: int, columns: int, width: float, height: float) -> tuple[Figure, list[Any]]:
+def new_panels(rows: int, columns: int, width: float, height: float) -> tuple[Figure, list[Any]]:
     figure = Figure((width, height), layout="constrained")
     return figure, list(figure.subplots(rows, columns, squeeze=False).flat)
 
 
-def _short(name: str, width: int = 48) -> str:
+def shortened(name: str, width: int = 48) -> str:
     name = "".join(letter if letter.isprintable() else " " for letter in name)  # XML allows no others
     return name if len(name) <= width else f"{name[: width - 1]}…"
 
 
 def _label(name: str, width: int = 40) -> str:
     """Wrapped, since the rows of a grid differ only at their ends."""
-    return textwrap.fill(_short(readable(name), 4 * width), width)
+    return textwrap.fill(shortened(readable(name), 4 * width), width)
 
 
 def _legend(figure: Figure, handles: Mapping[str, Any]) -> None:
@@ -49,7 +49,7 @@ def differences(section: Section) -> Drawn:
     shown = [(row.heading.name, row.difference) for row in table.rows if row.difference][:60]
     if not shown:
         return None
-    figure, (axes,) = _panels(1, 1, 8, 0.9 + 0.2 * sum(2 + _label(name).count("\n") for name, _ in shown))
+    figure, (axes,) = new_panels(1, 1, 8, 0.9 + 0.2 * sum(2 + _label(name).count("\n") for name, _ in shown))
     for place, (_, each) in enumerate(shown):
         margin = None if each.high is None else each.high - each.mean
         axes.errorbar(each.mean, place, xerr=margin, fmt="o", color=COLOURS[0], capsize=3)
@@ -73,7 +73,7 @@ def _curves(section: Section, panels: Mapping[str, Callable[[Any], float | None]
     if not any(len(series) > 1 for series in points.values()):  # one epoch makes no curve
         return None
     lines = sum(1 + _label(row).count("\n") for row in {row for _, row in points})
-    figure, all_axes = _panels(1, len(panels), 3 + 3 * len(panels), max(3, 0.5 + 0.2 * lines))
+    figure, all_axes = new_panels(1, len(panels), 3 + 3 * len(panels), max(3, 0.5 + 0.2 * lines))
     handles = {}
     for (title, row), series in points.items():
         axes = all_axes[list(panels).index(title)]
@@ -120,12 +120,12 @@ def _trend(section: Section, points: Sequence[tuple[str, str, Summary | None]], 
             series[name].append((places.index(place), summary.mean, summary.deviation or 0))
     if len(places) < 2 or not series:
         return None
-    figure, (axes,) = _panels(1, 1, 8, 3.2)
+    figure, (axes,) = new_panels(1, 1, 8, 3.2)
     handles = {
         name: axes.errorbar(*zip(*line), marker="o", capsize=3, color=colour)
         for (name, line), colour in zip(series.items(), COLOURS)
     }
-    axes.set_xticks(range(len(places)), [_short(place, 16) for place in places])
+    axes.set_xticks(range(len(places)), [shortened(place, 16) for place in places])
     axes.set(xlabel=label, ylabel=section.layout.metrics[0])
     if any(handles):
         _legend(figure, handles)
@@ -160,8 +160,8 @@ def confusions(section: Section) -> Drawn:
         return None
     columns = min(4, len(shown))
     rows = -(-len(shown) // columns)
-    figure, all_axes = _panels(rows, columns, 0.8 + 2.8 * columns, 3.4 * rows)
-    names = [_short(name, 12) for name in classes] if len(classes) <= MAX_NAMED_CLASSES else []
+    figure, all_axes = new_panels(rows, columns, 0.8 + 2.8 * columns, 3.4 * rows)
+    names = [shortened(name, 12) for name in classes] if len(classes) <= MAX_NAMED_CLASSES else []
     for axes, (row, counts) in zip(all_axes, shown):
         image = axes.imshow(
             100 * counts / counts.sum(1, keepdims=True).clip(1), cmap="Blues", vmin=0, vmax=100
@@ -196,7 +196,7 @@ def features(section: Section) -> Drawn:
     from sklearn.manifold import TSNE
 
     points = TSNE(perplexity=min(30, len(vectors) / 4), random_state=0).fit_transform(vectors)
-    figure, all_axes = _panels(1, 2, 11, 4)
+    figure, all_axes = new_panels(1, 2, 11, 4)
     groupings = {"class": np.array(section.runs[cell].result["classes"])[labels], "domain": domains}
     for axes, (title, names) in zip(all_axes, groupings.items()):
         groups = np.unique(names)
@@ -208,7 +208,7 @@ def features(section: Section) -> Drawn:
         if len(groups) <= MAX_NAMED_CLASSES:
             axes.legend(
                 dots,
-                [_short(str(name), 20) for name in groups],
+                [shortened(str(name), 20) for name in groups],
                 loc="upper left",
                 bbox_to_anchor=(1, 1),
                 frameon=False,

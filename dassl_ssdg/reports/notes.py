@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import PurePath
 from typing import Any
 
 from dassl_ssdg.core.errors import some_of
@@ -28,9 +29,9 @@ def _backbone(run: Run) -> str:
         " frozen": run.config.get("MODEL.BACKBONE.FROZEN"),
         " untrained": run.config.get("MODEL.BACKBONE.PRETRAINED") is False,
     }
-    return _keys("MODEL.BACKBONE.NAME", "MODEL.BACKBONE.WEIGHTS")(run).strip() + "".join(
-        filter(flags.get, flags)
-    )
+    weights = PurePath(run.config.get("MODEL.BACKBONE.WEIGHTS") or "")
+    name = f"{run.config.get('MODEL.BACKBONE.NAME')} {PurePath(*weights.parts[-2:]) if weights.name else ''}"
+    return name.strip() + "".join(filter(flags.get, flags))
 
 
 def _selection(run: Run) -> str:
@@ -62,6 +63,7 @@ BUDGETS: dict[str, Callable[[Run], Any]] = {
     "optimiser": _keys("OPTIM.NAME", "OPTIM.LR", "OPTIM.HEAD_LR"),
     "loss scale": _loss_scale,
     "precision": lambda run: run.result.get("precision"),
+    "processes": lambda run: run.result.get("processes", 1),
     "selection rule": _selection,
 }
 OF_THE_SPLIT = ("steps", "labels")  # these vary with the seed where whole groups are drawn
@@ -81,6 +83,7 @@ def protocol_note(layout: Layout) -> str:
 
 def fairness_notes(layout: Layout, runs: Mapping[Cell, Run]) -> list[str]:
     """The selection rule, and every way in which rows that stand side by side had unequal means."""
+    runs = {cell: run for cell, run in runs.items() if run.result["steps"]}  # a zero-shot row has no means
     rules = dict.fromkeys(map(_selection, runs.values()))
     notes = [f"The model tested is {', or '.join(rules)}."] if rules else []
     for aspect, read in BUDGETS.items():
@@ -95,6 +98,18 @@ def fairness_notes(layout: Layout, runs: Mapping[Cell, Run]) -> list[str]:
                 listed = "; ".join(f"{value} ({some_of(list(rows))})" for value, rows in groups.items())
                 notes.append(f"Unequal {aspect}{f' on {target}' if layout.targets[1:] else ''}: {listed}.")
                 break
+    return notes
+
+
+def backbone_notes(runs: Mapping[Cell, Run]) -> list[str]:
+    """What a pretrained network knows already must not pass for a method's gain."""
+    names = dict.fromkeys(_backbone(run) for run in runs.values() if run.config)
+    notes = [f"The backbone is {', or '.join(names)}."] if names else []
+    texts = [run for run in runs.values() if run.config.get("MODEL.HEAD.NAME") == "text"]
+    if texts and all(run.result["steps"] for run in texts):
+        notes.append(
+            "A text head knows the classes by name, and no row shows what that gives. Add a run of ZeroShot."
+        )
     return notes
 
 

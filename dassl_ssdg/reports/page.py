@@ -24,26 +24,33 @@ ul, figcaption { color: #4a5363; font-size: 13px }
 figure { margin: 1.5rem 0 }
 img { max-width: 100% }
 summary { cursor: pointer }
+.gallery { display: flex; flex-wrap: wrap; gap: 0 1.5rem }
+.gallery figure { margin: .5rem 0; width: 24.5rem; overflow-wrap: anywhere }
+.gallery img { width: 12rem }
 """
 
 
 def document(sections: Sequence[Section], pictures: Sequence[Mapping[str, Path]]) -> str:
     """`pictures` holds, for each section, its SVG files by caption."""
     body = "\n".join(map(_section, sections, pictures))
+    return html_page(sections[0].layout.title, body)
+
+
+def html_page(title: str, body: str) -> str:
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>{escape(sections[0].layout.title)}</title><style>{STYLE}</style></head>\n<body>{body}</body></html>\n"
+        f"<title>{escape(title)}</title><style>{STYLE}</style></head>\n<body>{body}</body></html>\n"
     )
 
 
 def _section(section: Section, pictures: Mapping[str, Path]) -> str:
     html = [f"<section><h1>{escape(section.layout.title)}</h1>"]
     html += [
-        f"<h3>{escape(table.caption)}</h3>{_table(make_grid(section, table))}" for table in section.tables
+        f"<h3>{escape(table.caption)}</h3>{html_table(make_grid(section, table))}" for table in section.tables
     ]
     html.append(f"<ul>{''.join(f'<li>{escape(note)}</li>' for note in section.notes)}</ul>")
-    html.append(f"<details><summary>Every run</summary>{_table(_runs(section))}</details>")
+    html.append(f"<details><summary>Every run</summary>{html_table(_runs(section))}</details>")
     for caption, path in pictures.items():
         source = f"data:image/svg+xml;base64,{base64.b64encode(path.read_bytes()).decode()}"
         html.append(
@@ -65,7 +72,7 @@ def _runs(section: Section) -> Grid:
     return Grid([], names, [[Text(words(record, name)) for name in names] for record in records])
 
 
-def _table(grid: Grid) -> str:
+def html_table(grid: Grid) -> str:
     def is_tick(place: int) -> bool:
         return 0 < place <= len(grid.parts)
 

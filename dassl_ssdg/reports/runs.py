@@ -12,7 +12,15 @@ from dassl_ssdg.core.formats import FAILURE_FILE, RESULT_FILE, RESULT_VERSION, S
 from dassl_ssdg.core.seeding import short_digest
 
 BRIEF_SCORES = ("accuracy", "balanced_accuracy", "macro_precision", "macro_recall", "macro_f1")
-SCORES = (*BRIEF_SCORES, "auc", "calibration_error")
+SCORES = (*BRIEF_SCORES, "auc", "calibration_error", "unscaled_calibration_error")
+CLINICAL_SCORES = (
+    "sensitivity",
+    "specificity",
+    "auc",
+    "sensitivity_at_threshold",
+    "specificity_at_threshold",
+)
+CLASS_SCORES = ("precision", "recall", "f1", *CLINICAL_SCORES)
 SHIFTS = ("style", "corruption", "background")
 LOWER_IS_BETTER = ("calibration_error", "seconds_per_step")
 # Each metric's path in a result.
@@ -39,13 +47,17 @@ def metric_path(name: str) -> tuple[str, ...]:
     """Where a result holds the metric. Of `epochs`, the last is meant."""
     if name in METRICS:
         return METRICS[name]
-    if found := re.fullmatch(r"(val\.)?class\.(.+)\.(precision|recall|f1)", name):
+    if found := re.fullmatch(r"(accuracy|balanced_accuracy|auc)\.(low|high)", name):
+        return "test", "intervals", *found.groups()
+    if found := re.fullmatch(rf"class\.(.+)\.({'|'.join(CLINICAL_SCORES)})\.(low|high)", name):
+        return "test", "intervals", "per_class", *found.groups()
+    if found := re.fullmatch(rf"(val\.)?class\.(.+)\.({'|'.join(CLASS_SCORES)})", name):
         return "val" if found[1] else "test", "per_class", found[2], found[3]
     if found := re.fullmatch(rf"group\.([^=]+)=(.*)\.({'|'.join(BRIEF_SCORES)})", name):
         return "test", "groups", *found.groups()
     if found := re.fullmatch(r"train\.(.+)", name):
         return "epochs", "train", found[1]
-    forms = "class.NAME.recall, group.COLUMN=VALUE.accuracy and train.loss/supervised"
+    forms = "class.NAME.sensitivity, accuracy.low, group.COLUMN=VALUE.accuracy and train.loss/supervised"
     raise InputError(f"Unknown metric '{name}'. {suggest(name, METRICS)} Others read like {forms}.")
 
 
@@ -89,7 +101,8 @@ class Run:
 
     def value(self, metric: str, fusion: str = "auto") -> float | None:
         portion, *rest = metric_path(metric)
-        scores = self.scores(portion, fusion)
+        is_own = fusion == dig(self.result, portion, "fusion")  # only that one has intervals
+        scores = self.result[portion] if is_own else self.scores(portion, fusion)
         number = dig(scores[-1] if portion == "epochs" and scores else scores, *rest)
         if number is not None and (type(number) not in (int, float) or not math.isfinite(number)):
             raise InputError(

@@ -6,7 +6,7 @@ from functools import cached_property
 from statistics import fmean
 
 from dassl_ssdg.reports.layout import AVERAGE, Cell, Layout, RowHeading
-from dassl_ssdg.reports.notes import data_notes, fairness_notes, gap_notes, protocol_note
+from dassl_ssdg.reports.notes import backbone_notes, data_notes, fairness_notes, gap_notes, protocol_note
 from dassl_ssdg.reports.runs import LOWER_IS_BETTER, ResultStore, Run, is_percentage, metric_path
 from dassl_ssdg.reports.statistics import Difference, Summary, holm, paired_difference, summarise
 
@@ -109,6 +109,7 @@ def build_section(layout: Layout, results: ResultStore) -> Section:
     ]
     notes = [
         protocol_note(layout),
+        *backbone_notes(runs),
         *fairness_notes(layout, runs),
         *data_notes(runs),
         *gap_notes(failures),

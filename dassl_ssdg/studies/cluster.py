@@ -11,9 +11,10 @@ from typing import Any
 
 from filelock import FileLock
 
-from dassl_ssdg.core.errors import InputError, StoppedError
+from dassl_ssdg.core.errors import InputError, StoppedError, import_extra
 from dassl_ssdg.core.files import write_text
 from dassl_ssdg.core.formats import FAILURE_FILE
+from dassl_ssdg.engine.helping import with_helpers
 from dassl_ssdg.runtime.allocator import keep_freed_memory
 from dassl_ssdg.studies.cluster_options import with_defaults
 from dassl_ssdg.studies.job import Job
@@ -35,12 +36,24 @@ class Cluster:
 
 @dataclass(frozen=True)
 class Task:
-    """When time runs out or the node is taken, submitit queues the task again, and its runs resume."""
+    """When time runs out or the node is taken, submitit queues the task again, and its runs resume.
+
+    With `tasks_per_node` or `nodes`, the cluster starts it several times, and those processes share each run.
+    """
 
     jobs: Sequence[Job]
 
     def __call__(self) -> None:
+        import submitit
+
         keep_freed_memory()
+        if submitit.JobEnvironment().num_tasks == 1:
+            self._run()
+            return
+        submitit.helpers.TorchDistributedEnvironment().export(set_cuda_visible_devices=False, overwrite=True)
+        with_helpers(self._run)
+
+    def _run(self) -> None:
         waiting = list(self.jobs)
         while waiting:
             try:
@@ -58,10 +71,7 @@ class Task:
 
 
 def make_executor(cluster: Cluster, folder: Path, at_once: int | None) -> Any:
-    try:
-        import submitit
-    except ImportError as error:
-        raise InputError("A cluster needs submitit. Run: pip install 'dassl_ssdg[cluster]'") from error
+    submitit = import_extra("submitit", "cluster", "A cluster")
     options = {"gpus_per_node": 0} if cluster.kind == "local" else {}
     options |= {"slurm_array_parallelism": at_once} if at_once else {}
     try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from dassl_ssdg.config import restore_config
-from dassl_ssdg.core.errors import InputError, StoppedError, file_errors
+from dassl_ssdg.core.errors import InputError, ProcessLostError, StoppedError, file_errors
 from dassl_ssdg.core.files import write_text
 from dassl_ssdg.core.formats import FAILURE_FILE
 from dassl_ssdg.core.plugins import load_plugins
@@ -45,6 +45,9 @@ class Job:
         except FolderBusyError:
             return "busy"
         except StoppedError:
+            raise
+        except ProcessLostError as error:
+            self.fail(str(error))
             raise
         except Exception as error:
             return self.fail(f"{type(error).__name__}: {error}\n\n{traceback.format_exc()}")

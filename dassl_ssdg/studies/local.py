@@ -12,6 +12,7 @@ from contextlib import AbstractContextManager
 import torch
 
 from dassl_ssdg.core.errors import StoppedError
+from dassl_ssdg.runtime import processes
 from dassl_ssdg.runtime.allocator import keep_freed_memory
 from dassl_ssdg.runtime.signals import deferred_signals
 from dassl_ssdg.studies.job import Job, Outcome
@@ -43,7 +44,7 @@ class Machine(AbstractContextManager["Machine"]):
 
         are_light = len(jobs) >= MIN_LIGHT_JOBS and all(job.is_light for job in jobs)
         count = self.at_once or (min(torch.get_num_threads(), MAX_LIGHT_WORKERS) if are_light else 1)
-        if not self.workers and (count := min(count, len(jobs))) > 1:
+        if not self.workers and processes.count() == 1 and (count := min(count, len(jobs))) > 1:
             self.workers = [Worker(rank, count) for rank in range(count)]
         if self.workers:
             _run_in_workers(list(jobs), self.workers, note)

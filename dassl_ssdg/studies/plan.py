@@ -13,6 +13,7 @@ from dassl_ssdg.config import Config, changed, flat_values, load_config
 from dassl_ssdg.config.layers import flatten
 from dassl_ssdg.config.loading import recipe_config
 from dassl_ssdg.config.needs import selects_by_validation
+from dassl_ssdg.config.schema import CLASS_KEYS
 from dassl_ssdg.core.errors import InputError, suggest
 from dassl_ssdg.core.options import match
 from dassl_ssdg.core.registry import DATASET_REGISTRY
@@ -26,6 +27,7 @@ from dassl_ssdg.reports.layout import AVERAGE, Cell, Layout, RowHeading, file_na
 from dassl_ssdg.reports.parts import find_parts
 from dassl_ssdg.reports.runs import SHIFTS, ResultStore, metric_path, scoring_name
 from dassl_ssdg.studies.study import Row, Study, budget_settings, check_size, refuse_repeats
+from dassl_ssdg.studies.zero_shot import zero_shot_rows
 
 STUDY_WIDE_KEYS = ("SEED", "OUTPUT_DIR", "DATASET.TARGET_DOMAINS")
 
@@ -73,7 +75,8 @@ class Sources:
         self._opened: dict[str, DataSource] = {}
 
     def of(self, cfg: Config) -> DataSource:
-        names = ["name", "root", *DATASET_REGISTRY.get(cfg.DATASET.NAME).options]
+        own = [key.removeprefix("DATASET.") for key in (*CLASS_KEYS, "ROOT", "EXTRA_LABELS")]
+        names = ["name", *own, *DATASET_REGISTRY.get(cfg.DATASET.NAME).options]
         key = json.dumps([cfg.DATASET[name.upper()] for name in names])
         if key not in self._opened:
             self._opened[key] = open_source(cfg)
@@ -89,6 +92,9 @@ def make_plan(study: Study, folder: Path, sources: Sources | None = None) -> Pla
     configs = {
         (row.name, budget): _config(study, row, budget) for row in rows if row.trained for budget in budgets
     }
+    if study.shows_zero_shot:
+        configs |= (added := zero_shot_rows(configs))
+        rows += map(Row, dict.fromkeys(name for name, _ in added))
     first = next(iter(configs.values()))
     seeds, targets = study.seeds or [first.SEED], targets_of(study, first, sources.of(first).dataset)
     check_size(len(configs) * len(seeds) * len(targets))

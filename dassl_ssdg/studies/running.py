@@ -13,6 +13,7 @@ from dassl_ssdg.reports import check_report_files, write_report
 from dassl_ssdg.reports.notes import merged_notes
 from dassl_ssdg.reports.runs import ResultStore
 from dassl_ssdg.reports.tables import Section, build_section
+from dassl_ssdg.runtime import processes
 from dassl_ssdg.runtime.device import choose_device
 from dassl_ssdg.studies.changes import change_notes, record_study
 from dassl_ssdg.studies.checking import check_plan
@@ -69,6 +70,8 @@ def run_study(
 def check_jobs(jobs: int | None) -> None:
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be 1 or more, not {jobs}.")
+    if (jobs or 1) > 1 and processes.count() > 1:
+        raise InputError("Under torchrun, all processes share one run at a time. Leave --jobs out.")
 
 
 def missing_jobs(plan: Plan) -> list[Job]:

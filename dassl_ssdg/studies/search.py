@@ -96,7 +96,8 @@ class Search:
             )
             for each in self.running
         ]
-        return make_plan(Study("search", "", self.given, rows, metrics=[self.metric]), folder, sources)
+        study = Study("search", "", self.given, rows, metrics=[self.metric], shows_zero_shot=False)
+        return make_plan(study, folder, sources)
 
     def record(self, plan: Plan) -> None:
         """Reads the plan's scores, and ends the trials that are complete, hopeless or have diverged."""

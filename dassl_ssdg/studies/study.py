@@ -49,6 +49,7 @@ class Study:
     reference: str = ""
     published_in: str = ""
     notes: Sequence[str] = ()
+    shows_zero_shot: bool = True
 
     def expanded_rows(self) -> list[Row]:
         """Each row at each point of the grid."""

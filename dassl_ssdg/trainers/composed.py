@@ -1,6 +1,7 @@
 """The trainer behind every recipe: pseudo-label, filter, one pass with gradients, and the losses."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
@@ -18,9 +19,11 @@ from dassl_ssdg.core.part import check_shape, to_device_of
 from dassl_ssdg.core.registry import TRAINER_REGISTRY, Entry
 from dassl_ssdg.data.batch import Batch, Sample
 from dassl_ssdg.losses.base import Evidence, Loss, Supervision
+from dassl_ssdg.losses.classification import SupervisedLoss
 from dassl_ssdg.modeling.network import Network
 from dassl_ssdg.modeling.outputs import Prediction
-from dassl_ssdg.modeling.views import AnyView, interleaved
+from dassl_ssdg.modeling.views import AnyView, FeatureView, interleaved
+from dassl_ssdg.pseudo_labeling.aligners import Aligner
 from dassl_ssdg.pseudo_labeling.candidates import Candidates, PseudoLabels, reduce_candidates
 from dassl_ssdg.pseudo_labeling.filters import Filter
 from dassl_ssdg.pseudo_labeling.labelers import PseudoLabeler
@@ -64,6 +67,7 @@ class ComposedTrainer(Trainer):
         self.pseudo_labeled_views = wanted if pseudo_labeler else []
         plain = {name for loss in losses.values() for name in loss.unlabeled_views}
         self.unlabeled_views = sorted(plain.union(self.pseudo_labeled_views))
+        self.aligner: Aligner | None = None  # a run sets it to TRAINER.ALIGNER's
         self.filters = nn.ModuleDict(filters if self.pseudo_labeler else {})
         self.losses, self.terms = nn.ModuleDict(losses), losses
         self.feature_augmenters = nn.ModuleDict(feature_augmenters)
@@ -82,6 +86,13 @@ class ComposedTrainer(Trainer):
         for name, loss in self.terms.items():
             if not (loss.labeled_views or loss.unlabeled_views or self.pseudo_labeler):
                 raise InputError(f"The loss {name} needs pseudo-labels. Set TRAINER.PSEUDO_LABELER.NAME.")
+
+    def drop_labeled_losses(self) -> bool:
+        """For a run with no label. Returns whether the other losses can go on without them."""
+        for name in [name for name, loss in self.terms.items() if isinstance(loss, SupervisedLoss)]:
+            del self.terms[name], self.losses[name]
+        self.labeled_views, self.relabel_labeled = [], False
+        return bool(self.terms) and not any(loss.labeled_views for loss in self.terms.values())
 
     @property
     def pool_views(self) -> list[str]:
@@ -116,7 +127,9 @@ class ComposedTrainer(Trainer):
             self.last_guesses = guesses.select(to_device_of(of_the_pool, batch.labels))
 
         views = [labeled(name, self.style_labeled) for name in self.labeled_views]
-        views += [unlabeled(name, self.style_unlabeled) for name in self.unlabeled_views]
+        views += [
+            self._marked(unlabeled(name, self.style_unlabeled), guesses) for name in self.unlabeled_views
+        ]
         predictions = self.network.predict(views, "train", list(self.feature_augmenters.values()))
         count = len(self.labeled_views)
         by_name = dict(zip(self.unlabeled_views, predictions[count:]))
@@ -139,6 +152,19 @@ class ComposedTrainer(Trainer):
             for name, loss in self.terms.items()
         }
 
+    def _marked(self, view: AnyView, guesses: PseudoLabels | None) -> AnyView:
+        """Says which of its images matter, if every loss that reads the view ignores the rejected ones."""
+        if guesses is None or isinstance(view, FeatureView) or self.feature_augmenters:
+            return view
+        readers = [
+            each
+            for each in self.terms.values()
+            if view.name in (*each.pseudo_labeled_views, *each.unlabeled_views)
+        ]
+        if not all(each.ignores_rejected for each in readers):
+            return view
+        return replace(view, wanted=(guesses.weights > 0).repeat(len(view) // len(guesses.weights)))
+
     def _with_labels(self, view: AnyView, prediction: Prediction, batch: Batch) -> Supervision:
         truth = PseudoLabels(
             F.one_hot(batch.labels, self.num_classes).float(), torch.ones_like(batch.labels).float()
@@ -159,6 +185,9 @@ class ComposedTrainer(Trainer):
         guesses, features = self.pseudo_labeler(self.network, view)
         guesses = check_shape(self.pseudo_labeler, guesses, (len(view), self.num_classes))
         probabilities, features = (each.unflatten(0, (-1, len(index))) for each in (guesses, features))
+        if self.aligner:
+            aligned = self.aligner(probabilities, view.domains[: len(index)])
+            probabilities = check_shape(self.aligner, aligned, probabilities.shape)
         candidates = Candidates(probabilities, features, index)
         weights = torch.ones_like(probabilities[..., 0])
         for name, rule in self.filters.items():

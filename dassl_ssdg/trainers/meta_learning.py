@@ -1,8 +1,5 @@
 """Update rules that hold one source domain out of each step, and judge a trial step on it."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -14,9 +11,8 @@ from dassl_ssdg.core.part import to_device_of
 from dassl_ssdg.core.registry import UPDATE_RULE_REGISTRY
 from dassl_ssdg.data.batch import Batch
 from dassl_ssdg.pseudo_labeling.candidates import PseudoLabels
+from dassl_ssdg.runtime.parameters import with_parameters
 from dassl_ssdg.trainers.base import Losses, Trainer, UpdateRule
-
-Output = TypeVar("Output")
 
 
 class Episodic(UpdateRule):
@@ -144,24 +140,6 @@ def semi_hard_triplets(points: Tensor, labels: Tensor, margin: float) -> Tensor:
     )
     is_pair = (~is_negative).fill_diagonal_(False)
     return (margin + distances - chosen).relu().where(is_pair, 0).sum() / is_pair.sum().clamp(min=1)
-
-
-class _Caller(nn.Module):
-    def __init__(self, module: nn.Module) -> None:
-        super().__init__()
-        self.module = module
-
-    def forward(self, function: Callable[[], Any]) -> Any:
-        return function()
-
-
-def with_parameters(
-    module: nn.Module, parameters: Mapping[str, Tensor], function: Callable[[], Output]
-) -> Output:
-    """Calls the function while the module has these tensors in place of its parameters."""
-    renamed = {f"module.{name}": tensor for name, tensor in parameters.items()}
-    output: Output = torch.func.functional_call(_Caller(module), renamed, (function,))
-    return output
 
 
 def _joined(first: PseudoLabels, second: PseudoLabels) -> PseudoLabels:
