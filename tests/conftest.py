@@ -7,7 +7,9 @@ from toy import Clinics, Toy
 
 from dassl_ssdg.augmenters.style import vgg, vgg_weights
 from dassl_ssdg.core import registry
+from dassl_ssdg.core.seeding import derive_seed
 from dassl_ssdg.data.cache import CACHE_VARIABLE
+from dassl_ssdg.modeling import image_text
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -63,3 +65,17 @@ def random_convolutions(name):
         index: (torch.randn(outputs, inputs, side, side) / (inputs * side**2) ** 0.5, torch.zeros(outputs))
         for index, (outputs, inputs, side) in vgg_weights.LAYOUTS[name].items()
     }
+
+
+@pytest.fixture
+def miniature_towers(monkeypatch):
+    """A tiny image tower, and a text tower that gives each sentence a random direction."""
+
+    def encode_text(backbone, texts, weights):
+        draws = (torch.Generator().manual_seed(derive_seed(text)) for text in texts)
+        rows = [torch.randn(backbone.feature_dim, generator=each) for each in draws]
+        return torch.nn.functional.normalize(torch.stack(rows))
+
+    monkeypatch.setattr(image_text.ImageTextBackbone, "encode_text", encode_text)
+    for kind in image_text.ImageTextBackbone.__subclasses__():
+        monkeypatch.setattr(kind, "model_name", "test_vit")

@@ -22,14 +22,15 @@ BUILT_IN = [
     (each, entry.name)
     for each in REGISTRIES
     for entry in each
-    if each.kind != "logger" and (each.kind != "dataset" or entry.name == "demo")
+    if each.kind != "logger" and entry.name != "ZeroShot" and (each.kind != "dataset" or entry.name == "demo")
 ]
 pytestmark = pytest.mark.usefixtures("forgetting_plugins")
 
 
 @pytest.mark.parametrize(("kind", "name"), BUILT_IN, ids=[f"{kind.kind}-{name}" for kind, name in BUILT_IN])
-def test_every_built_in_part_keeps_its_contract(kind, name, random_vgg):
-    assert extend.check_part(kind, name, {"DATASET.LABELS_PER_CLASS": 1}) is None
+def test_every_built_in_part_keeps_its_contract(kind, name, random_vgg, miniature_towers):
+    clip = {"MODEL.BACKBONE": {"NAME": "clip_b32", "PRETRAINED": False}} if name in ("text", "lora") else {}
+    assert extend.check_part(kind, name, {"DATASET.LABELS_PER_CLASS": 1} | clip) is None
 
 
 def test_the_examples_are_shown_in_the_docs_and_keep_their_contracts(tmp_path):

@@ -8,6 +8,7 @@ from safetensors.torch import load_file
 
 from dassl_ssdg import api
 from dassl_ssdg.config.loading import recipe_config
+from dassl_ssdg.core.registry import TRAINER_REGISTRY
 from dassl_ssdg.data.readers.pacs import CLASSES, DOMAINS
 from dassl_ssdg.engine.run import prepare
 from dassl_ssdg.engine.run_data import RunData
@@ -24,6 +25,7 @@ TEST: {{PAGE: off, BOOTSTRAP: 0}}
 USE_CUDA: off
 """
 STEPS_PER_EPOCH = 5
+TRAINERS = [entry.name for entry in TRAINER_REGISTRY if entry.name != "ZeroShot"]  # those that take steps
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 

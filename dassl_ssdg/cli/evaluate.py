@@ -54,5 +54,6 @@ def suggest(options: argparse.Namespace) -> None:
     )
     write_csv(output, rows)
     print(
-        f"Wrote {len(rows) - 1:,} images to {output}. Fill in its labels, and train with DATASET.EXTRA_LABELS {output}"
+        f"Wrote {len(rows) - 1:,} images to {output}. Fill in its labels, and train with "
+        f"DATASET.EXTRA_LABELS {output}"
     )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,11 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return parse_yaml(text, str(path))
 
 
+@lru_cache(maxsize=64)  # a study reads the same few files for each of its rows
+def _nodes(content: str) -> Any:
+    return yaml.compose(content, yaml.BaseLoader)
+
+
 def parse_yaml(content: str, origin: str) -> dict[str, Any]:
     """YAML with every scalar left as text, repeated sections joined and repeated keys refused."""
     budget = iter(range(MAX_VALUES))  # aliases can make a small file stand for a huge tree
@@ -94,7 +100,7 @@ def parse_yaml(content: str, origin: str) -> dict[str, Any]:
                 raise InputError(f"{origin}, line {line}: {key} is set twice, to different values. Keep one.")
 
     try:
-        root = yaml.compose(content, yaml.BaseLoader)
+        root = _nodes(content)
         tree = convert(root) if root else {}
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{origin} is not valid YAML: {error}") from error

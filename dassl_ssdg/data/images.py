@@ -185,8 +185,8 @@ def _to_rgb(image: Image.Image | DeepImage, bit_depth: int) -> Image.Image:
         return image
     if image.peak >= 2**bit_depth:
         raise InputError(
-            f"it has values up to {image.peak:,}, but the training images were read as {bit_depth}-bit. Scale "
-            f"it to their range, or train with INPUT.BIT_DEPTH {least_bit_depth([image.peak])}."
+            f"it has values up to {image.peak:,}, but the training images were read as {bit_depth}-bit. "
+            f"Scale it to their range, or train with INPUT.BIT_DEPTH {least_bit_depth([image.peak])}."
         )
     return _scaled(image.levels, 2**bit_depth - 1, image.inverted)
 

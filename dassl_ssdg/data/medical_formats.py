@@ -44,18 +44,20 @@ def read_dicom(path: Path, max_pixels: int) -> Image.Image:
         values = pydicom.pixels.apply_color_lut(values, tags)[..., :3]
         shown = values / (255 if values.max() < 256 else 65535)  # a table of 16 bits may use only 8
     elif kind.startswith("MONOCHROME"):
-        shown = _windowed(pydicom.pixels.apply_modality_lut(values, tags), values, tags, pydicom.pixels)
+        shown = _windowed(pydicom.pixels.apply_modality_lut(values, tags), values, tags)
         shown = 1 - shown if kind == "MONOCHROME1" else shown
     else:
         shown = values / (2**tags.BitsStored - 1)
     return Image.fromarray((255 * shown.clip(0, 1)).round().astype(np.uint8))
 
 
-def _windowed(values: np.ndarray, stored: np.ndarray, tags: Any, pixels: Any) -> np.ndarray:
+def _windowed(values: np.ndarray, stored: np.ndarray, tags: Any) -> np.ndarray:
     """To [0, 1] by the file's first table or window (DICOM PS3.3, C.11.2), or else by its own range."""
     if tags.get("VOILUTSequence"):
-        bits = tags.VOILUTSequence[0].LUTDescriptor[2]
-        return np.asarray(pixels.apply_voi(values.round().astype(np.int64), tags) / (2**bits - 1))
+        # pydicom's `apply_voi` wraps around in a table of 8 bits.
+        (_, first, bits), entries = tags.VOILUTSequence[0].LUTDescriptor, tags.VOILUTSequence[0].LUTData
+        table = np.frombuffer(entries, "<u2") if isinstance(entries, bytes) else np.ravel(entries)
+        return np.asarray(table.take(values.round().astype(int) - first, mode="clip") / (2**bits - 1))
     values = values.astype(np.float32)
     center, width = (np.ravel(tags.get(name))[0] for name in ("WindowCenter", "WindowWidth"))
     if center is None or not width or width < 0:

@@ -23,7 +23,7 @@ class Sampler(Declaring):
         raise NotImplementedError
 
     def chances(self) -> Tensor | None:
-        """Each image's expected share of a batch; None if all are equal. Criteria get class shares from it."""
+        """Each image's expected share of a batch, for the class shares; None if all are equal."""
         return None
 
 
@@ -73,7 +73,7 @@ class DomainSampler(Sampler):
 
 @SAMPLER_REGISTRY.register("balanced_classes")
 class ClassSampler(DomainSampler):
-    """Equal shares of each domain, and within it equal chances for each class that it has. With replacement."""
+    """Equal shares of each domain, and in it equal chances for each of its classes, with replacement."""
 
     def __init__(self, domains: Tensor, labels: Tensor, batch_size: int, seed: int) -> None:
         super().__init__(domains, batch_size, seed)

@@ -88,8 +88,8 @@ def _train_without_labels(trainer: Trainer, cfg: Config) -> None:
     )
     if not (is_recipe and isinstance(trainer, ComposedTrainer) and trainer.drop_labeled_losses()):
         raise InputError(
-            f"No training image has a label, and {name} needs some. Label at least one image of each class. With "
-            "a text head, ZeroShot and SelfTraining need none."
+            f"No training image has a label, and {name} needs some. Label at least one image of each class. "
+            "With a text head, ZeroShot and FixMatch need none."
         )
 
 

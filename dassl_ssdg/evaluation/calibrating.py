@@ -33,8 +33,8 @@ def fit_calibration(
 def fit_temperature(labels: np.ndarray, probabilities: np.ndarray) -> float:
     """The one of least log-loss, which is convex in 1 / T.
 
-    As in Platt scaling, 1 / (N + 2) of each target is spread over the classes. Otherwise a validation set with
-    no mistake would ask for certainty.
+    As in Platt scaling, 1 / (N + 2) of each target is spread over the classes. Otherwise a validation set
+    with no mistake would ask for certainty.
     """
     rows = slice(None, None, math.ceil(probabilities.size / MAX_VALUES_IN_MEMORY))
     logits, truths = log_probabilities(torch.tensor(probabilities[rows])), torch.tensor(labels[rows])

@@ -25,7 +25,7 @@ def bootstrap_intervals(
     thresholds: Sequence[float | None],
     resamples: int,
 ) -> Scores:
-    """A resample in which a score is undefined, as for a class that it lacks, does not count for that score."""
+    """A resample does not count for a score that it leaves undefined, as of a class that it lacks."""
     names, members = np.unique(groups, return_inverse=True)
     random, size = np.random.default_rng(SEED), max(1, MAX_DRAWS_AT_ONCE // max(len(labels), len(classes)))
     values: dict[tuple[str, ...], list[np.ndarray]] = defaultdict(list)

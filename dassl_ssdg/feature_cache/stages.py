@@ -38,7 +38,8 @@ class StageCache(FeatureCache):
         network = self.network
         fixed = {name: each for name, each in network.backbone.named_parameters() if not each.requires_grad}
         buffers = (network.get_submodule(name).named_buffers(name) for name in network.fixed)
-        return f"{self.prefix.stage} {checksum(fixed | {name: each for named in buffers for name, each in named})}"
+        fixed_state = fixed | {name: each for named in buffers for name, each in named}
+        return f"{self.prefix.stage} {checksum(fixed_state)}"
 
     def _open(self, images: Images, draw: Draw | None, name: str) -> "StageOutputs":
         store = FeatureStore(cache_folder() / "stages" / f"{name}.bin", math.prod(self.shape))

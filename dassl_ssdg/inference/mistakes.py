@@ -70,8 +70,10 @@ def grad_cam(network: Network, image: Tensor, label: int) -> Tensor:
         maps, slopes = (_as_grid(network, each.detach()) for each in (output, gradient))
         # A transformer that reads only its class token has no gradient at its last block's patches.
         if maps is not None and slopes is not None and min(maps.shape[1:]) >= MIN_SIDE and slopes.any():
-            weights = slopes.mean((1, 2), keepdim=True) if output.ndim == 4 else slopes
-            heat = (weights * maps).sum(0).relu()
+            if output.ndim == 4:
+                heat = (slopes.mean((1, 2), keepdim=True) * maps).sum(0).relu()
+            else:  # LayerNorm ignores a token's own direction, so it is set against the mean token
+                heat = (slopes * (maps - maps.mean((1, 2), keepdim=True))).sum(0).relu()
     heat = F.interpolate(heat[None, None], image.shape[2:], mode="bilinear")[0, 0]
     return (heat / heat.max().clamp(min=1e-12)).cpu()
 

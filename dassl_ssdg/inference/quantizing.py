@@ -34,8 +34,8 @@ class Comparison:
 
     def __str__(self) -> str:
         return (
-            f"On {self.count:,} validation images its accuracy is {self.int8_accuracy:.1f}%, and the float model's "
-            f"{self.float_accuracy:.1f}%; they agree on {self.agreement:.1f}%."
+            f"On {self.count:,} validation images its accuracy is {self.int8_accuracy:.1f}%, and the float "
+            f"model's {self.float_accuracy:.1f}%; they agree on {self.agreement:.1f}%."
         )
 
 

@@ -1,4 +1,4 @@
-"""Scoring a saved model again, with its training data at hand: on its own split or on other target domains."""
+"""Scoring a saved model again with its training data at hand, on its own split or on other targets."""
 
 from dataclasses import replace
 from pathlib import Path

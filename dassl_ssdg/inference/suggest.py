@@ -54,9 +54,9 @@ def worth_labeling(
 ) -> Iterator[int]:
     """Rows, the best first, and at most one of a group.
 
-    Each turn goes to the class with the fewest labels so far, since rare classes limit balanced accuracy. It takes
-    the image that is likeliest to be of that class, discounted for the share of that class's earlier picks which
-    its domain has had, and for its likeness to those picks.
+    Each turn goes to the class with the fewest labels so far, since rare classes limit balanced accuracy. It
+    takes the image that is likeliest to be of that class, discounted for the share of that class's earlier
+    picks which its domain has had, and for its likeness to those picks.
     """
     counts = np.bincount([each.label for each in labeled], minlength=probabilities.shape[1]).astype(float)
     domains = np.unique([each.domain for each in records], return_inverse=True)[1]
@@ -80,7 +80,8 @@ def worth_labeling(
 def doubtful_labels(features: np.ndarray, records: Sequence[Record]) -> list[tuple[int, int, float]]:
     """Rows, each with a likelier class and by how much, the most doubtful first.
 
-    A network learns its wrong labels too. So each image is judged by a linear probe that did not see its group.
+    A network learns its wrong labels too. So each image is judged by a linear probe that did not see its
+    group.
     """
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import GroupKFold

@@ -68,7 +68,7 @@ class LogitAdjustment(Criterion):
 
 @CRITERION_REGISTRY.register("focal")
 class Focal(Criterion):
-    """-(1 - p)^gamma * log p for the class's probability p, so that easy images count less (Lin et al., 2017)."""
+    """-(1 - p)^gamma * log p of the class's probability, so easy images count less (Lin et al., 2017)."""
 
     def __init__(self, gamma: NonNegative = 2.0) -> None:
         super().__init__()

@@ -89,6 +89,15 @@ class SmallCNN(Backbone):
         return self.model(images)
 
 
+@cache
+def _outline(model_name: str) -> Any:
+    """A timm model's layers, with no memory behind them."""
+    import timm
+
+    with torch.device("meta"):
+        return timm.create_model(model_name, num_classes=0)
+
+
 class TimmBackbone(Backbone):
     """A timm model with its weights from the Hugging Face hub, or from the local file `weights`.
 
@@ -112,8 +121,7 @@ class TimmBackbone(Backbone):
 
         create = partial(timm.create_model, self.model_name, num_classes=self.projection_dim)
         try:
-            with torch.device("meta"):
-                outline: Any = create()
+            outline = _outline(self.model_name)
             patch = (
                 getattr(getattr(outline, "patch_embed", None), "patch_size", None) if whole_patches else None
             )

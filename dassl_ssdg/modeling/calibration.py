@@ -8,7 +8,7 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Calibration:
-    """By fusion. A class's scaled probability is at most its threshold for `specificity` of the others' images."""
+    """By fusion. `specificity` of the other classes' images stay at or below a class's threshold."""
 
     temperatures: dict[str, float] = field(default_factory=dict)
     specificity: float | None = None

@@ -109,7 +109,10 @@ def load_model(path: Path) -> Model:
     ]
     counts = json.loads(metadata["counts"]) if "counts" in metadata else dict(zip(COUNTS, sizes))
     context = BuildContext(class_names=classes, image_size=tuple(cfg.INPUT.SIZE), tasks=tasks, **counts)
-    arguments: dict[str, Any] = context.arguments() | {"encode_text": None, "class_descriptions": []}  # the weights hold them
+    arguments: dict[str, Any] = context.arguments() | {
+        "encode_text": None,
+        "class_descriptions": [],
+    }  # the weights hold them
     network = build_network(cfg, arguments, build_backbone(cfg, arguments, initial_weights=False))
     try:
         network.load_state_dict(weights)

@@ -22,9 +22,9 @@ class Aligner(Part):
 class DomainPriors(Aligner):
     """Keeps each domain's guesses at the class shares of its own labelled images.
 
-    A guess is softmax((log p + o) / temperature), with an offset o for each domain and class. After each batch,
-    o moves by rate * (share - mean guess) / (share + 0.02): Sinkhorn's scaling, a batch at a time. So it holds
-    whether or not the criterion has taken the shares out of p.
+    A guess is softmax((log p + o) / temperature), with an offset o for each domain and class. After each
+    batch, o moves by rate * (share - mean guess) / (share + 0.02): Sinkhorn's scaling, a batch at a time. So
+    it holds whether or not the criterion has taken the shares out of p.
     """
 
     shares: Tensor

@@ -28,7 +28,9 @@ def run_page(
     mistakes: "Sequence[Mistake]",
 ) -> str:
     test, classes, labels = result["test"], result["classes"], np.array([each.label for each in records])
-    title = f"{result['trainer']} on {', '.join(result['target_domains']) or 'the test set'} ({result['dataset']})"
+    place = ", ".join(result["target_domains"]) or "the test set"
+    title = f"{result['trainer']} on {place} ({result['dataset']})"
+    picture = curves(labels, probabilities, classes, test["per_class"])
     overall = [[f"{test['count']:,}", *(_with_interval(test, name) for name in OVERALL)]]
     by_class = [
         [
@@ -44,9 +46,9 @@ def run_page(
         "<h2>Each class against the rest</h2>",
         _table(["class", "images", *CLINICAL_SCORES], by_class),
         f"<ul>{''.join(f'<li>{escape(note)}</li>' for note in _notes(result))}</ul>",
-        f'<figure><img alt="ROC and reliability curves" src="{curves(labels, probabilities, classes, test["per_class"])}">',
-        "<figcaption>A dot on an ROC curve is that class's threshold. A reliable model follows the diagonal on "
-        "the right, where a dot's area is its share of the images.</figcaption></figure>",
+        f'<figure><img alt="ROC and reliability curves" src="{picture}">',
+        "<figcaption>A dot on an ROC curve is that class's threshold. A reliable model follows the "
+        "diagonal on the right, where a dot's area is its share of the images.</figcaption></figure>",
     ]
     guesses = probabilities.argmax(1)
     for column, members in subsets(records).items():
@@ -86,17 +88,19 @@ def _notes(result: dict[str, Any]) -> list[str]:
     )
     if bounds := test.get("intervals"):
         notes.append(
-            f"Brackets hold 95% intervals from {bounds['resamples']:,} resamples of the {bounds['groups']:,} groups "
+            f"Brackets hold 95% intervals from {bounds['resamples']:,} resamples of the "
+            f"{bounds['groups']:,} groups "
             "(patients, lesions or single images). They do not cover the luck of training."
         )
     if specificity := test.get("thresholds_specificity"):
         notes.append(
-            f"Each class's threshold was fixed on validation, where its specificity is {100 * specificity:g}%."
+            "Each class's threshold was fixed on validation, where its specificity is "
+            f"{100 * specificity:g}%."
         )
     if (temperature := test.get("temperature", 1)) != 1:
         notes.append(
-            f"Probabilities are scaled by the temperature {temperature:.2f}, from validation. Without it, the "
-            f"calibration error is {test['unscaled_calibration_error']:.1f}."
+            f"Probabilities are scaled by the temperature {temperature:.2f}, from validation. Without it, "
+            f"the calibration error is {test['unscaled_calibration_error']:.1f}."
         )
     return [*notes, *result.get("notes", ())]
 

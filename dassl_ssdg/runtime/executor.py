@@ -24,7 +24,7 @@ DROP_RATES = ("p", "prob", "drop_prob", "drop_rate")  # as torch's and timm's la
 
 @dataclass(frozen=True)
 class Pass:
-    """Normalised images, or else the outputs of their `prefix`. No loss depends on those that are not `wanted`."""
+    """Normalised images, or the outputs of their `prefix`. No loss depends on those not `wanted`."""
 
     inputs: Tensor
     groups: Sequence[Any]
@@ -105,7 +105,7 @@ def accelerate(
 
 
 def _treats_images_apart(backbone: nn.Module) -> bool:
-    """Whether an image's output is surely the same in any batch: no batch statistics, draw or unknown code."""
+    """Whether an image's output is the same in any batch: no batch statistics, draw or unknown code."""
     return not any(
         isinstance(layer, _BatchNorm)
         or not is_library_code(type(layer))

@@ -61,7 +61,7 @@ def call_helpers(describe: Callable[[], Any]) -> None:
 
 @contextmanager
 def sharing() -> Iterator[None]:
-    """For a block that every process runs. All of them diverge or stop at once, and no other error is shared."""
+    """For a block that every process runs. They diverge or stop together; any other error parts them."""
     if count() == 1:
         yield
         return

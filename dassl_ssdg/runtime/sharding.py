@@ -1,7 +1,8 @@
 """One pass through a backbone, divided among the processes.
 
-Each process runs the whole trainer on the whole batch, except that it sends only its share of the images through
-the backbone, and gets the other outputs from the rest. So no part can tell how many processes there are.
+Each process runs the whole trainer on the whole batch, except that it sends only its share of the images
+through the backbone, and gets the other outputs from the rest. So no part can tell how many processes there
+are.
 
 Two operations, each the other's derivative, keep gradients of any order whole (Shoeybi et al., 2019): `Copy`
 takes what all processes have alike into the divided pass, and `Sum` adds up what comes out of it.
@@ -94,7 +95,7 @@ class Shard:
 
 @torch.no_grad()
 def keep_alike(trainer: nn.Module, backbones: Iterable[nn.Module]) -> None:
-    """Averages the running statistics, and the gradients that each process made alone, with its own rounding."""
+    """Averages the running statistics, and the gradients that each process made with its own rounding."""
     if not processes.is_sharing():
         return
     divided = {parameter for backbone in backbones for parameter in backbone.parameters()}

@@ -167,7 +167,7 @@ def test_a_model_records_the_depth_of_its_sources(toy, tmp_path):
     assert run.model.bit_depth == 10 and any("10-bit" in note for note in result["notes"])
     assert list(run.predict(tmp_path / "data/b").confidence) == pytest.approx(list(own.confidence), abs=1e-5)
     Image.fromarray(np.full((8, 8), 4000, np.uint16)).save(tmp_path / "data/b/x/bright.png")
-    with pytest.raises(InputError, match=r"bright\.png has values up to 4,000.*BIT_DEPTH 12"):
+    with pytest.raises(InputError, match=r"bright\.png: it has values up to 4,000.*BIT_DEPTH 12"):
         run.predict(tmp_path / "data/b")
 
 

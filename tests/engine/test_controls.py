@@ -6,12 +6,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from toy import trained
+from toy import TRAINERS, trained
 
 from dassl_ssdg import api
 from dassl_ssdg.config import ConfigSources
 from dassl_ssdg.core.errors import InputError
-from dassl_ssdg.core.registry import HEAD_REGISTRY, LOSS_REGISTRY, TRAINER_REGISTRY
+from dassl_ssdg.core.registry import HEAD_REGISTRY, LOSS_REGISTRY
 from dassl_ssdg.engine.optimizer import rate_factor
 from dassl_ssdg.extend import Head, Loss
 from dassl_ssdg.studies import requests
@@ -108,7 +108,7 @@ def test_unused_settings_and_unmet_needs_are_refused(toy, settings, message):
 
 
 @pytest.mark.parametrize("overlay", ["", "frozen_dinov2"])
-@pytest.mark.parametrize("trainer", [entry.name for entry in TRAINER_REGISTRY])
+@pytest.mark.parametrize("trainer", TRAINERS)
 def test_every_row_without_a_part_can_be_built(toy, tmp_path, trainer, overlay):
     settings = {"TRAINER.NAME": trainer, "MODEL.BACKBONE": "small_cnn", "INPUT.SIZE": 16}
     plan = make_plan(requests.drop_each_part(ConfigSources(str(toy.file), [overlay], [settings])), tmp_path)

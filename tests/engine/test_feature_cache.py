@@ -9,12 +9,12 @@ from contextlib import nullcontext
 import pandas
 import pytest
 import torch
-from toy import same, trained, write_image
+from toy import TRAINERS, same, trained, write_image
 
 from dassl_ssdg import api
 from dassl_ssdg.cli import main
 from dassl_ssdg.core.errors import InputError
-from dassl_ssdg.core.registry import LOSS_REGISTRY, TRAINER_REGISTRY
+from dassl_ssdg.core.registry import LOSS_REGISTRY
 from dassl_ssdg.data.cache import CACHE_VARIABLE
 from dassl_ssdg.engine.run import prepare
 from dassl_ssdg.engine.run_data import RunData
@@ -30,7 +30,7 @@ FEATURE_LOSSES = [
     "domain_contrastive",
 ]
 HEAD_LOSSES_ONLY = {"TRAINER.LOSSES": dict.fromkeys(FEATURE_LOSSES, False)}
-RECIPES = [entry.name for entry in TRAINER_REGISTRY if entry.name not in NEED_GRADIENTS]
+RECIPES = [name for name in TRAINERS if name not in NEED_GRADIENTS]
 
 
 @pytest.fixture(autouse=True)

@@ -2,14 +2,12 @@ import copy
 
 import pytest
 import torch
-from toy import needs_gpu, same, trained, weights
+from toy import TRAINERS, needs_gpu, same, trained, weights
 
 from dassl_ssdg import api
-from dassl_ssdg.core.registry import TRAINER_REGISTRY
 from dassl_ssdg.runtime.device import isolated
 
 pytestmark = needs_gpu
-TRAINERS = [entry.name for entry in TRAINER_REGISTRY]
 GPU = {"USE_CUDA": True, "TRAIN.MAX_STEPS": 8}
 RESNET = {"MODEL.BACKBONE": {"NAME": "resnet18", "PRETRAINED": False}, "INPUT.SIZE": 32, "OPTIM.LR": 0.001}
 

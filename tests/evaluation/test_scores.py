@@ -114,7 +114,9 @@ def test_the_tasks_shares_rebuild_the_fusion_and_reach_the_result(toy, trainer, 
         np.testing.assert_allclose((shares[..., None] * logits.softmax(2)).sum(0), fused[fusion], atol=1e-6)
     elif trainer == "MultiMatch":
         np.testing.assert_allclose((shares[..., None] * logits).sum(0).softmax(1), fused[fusion], atol=1e-6)
-    for scores, own, share in zip(loop.evaluator.score(loop.data.test)["tasks"], logits, shares, strict=True):
+    for scores, own, share in zip(
+        loop.evaluator.score(loop.evaluator.outputs(loop.data.test))["tasks"], logits, shares, strict=True
+    ):
         expected = [own.argmax(1) == loop.data.test.labels, own.softmax(1).amax(1), share]
         found = [scores[name] for name in ("accuracy", "confidence", "fusion_share")]
         assert found == pytest.approx([100 * each.float().mean().item() for each in expected], abs=1e-3)

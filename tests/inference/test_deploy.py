@@ -13,6 +13,7 @@ from dassl_ssdg.cli import main
 from dassl_ssdg.core.registry import HEAD_REGISTRY, NORM_REGISTRY
 from dassl_ssdg.data.images import Geometry, load_image
 from dassl_ssdg.inference.deployed import folded
+from dassl_ssdg.modeling.image_text import ImageTextBackbone
 
 
 def read(path):
@@ -22,12 +23,21 @@ def read(path):
     )
 
 
-MODELS = [{"HEAD": head.name, "NORM": norm.name} for head in HEAD_REGISTRY for norm in NORM_REGISTRY]
+CLIP = {"BACKBONE": {"NAME": "clip_b32", "PRETRAINED": False}, "HEAD": "text"}
+MODELS = [
+    {"HEAD": head.name, "NORM": norm.name}
+    for head in HEAD_REGISTRY
+    for norm in NORM_REGISTRY
+    if head.name != "text"
+]
+MODELS += [{"INSERTS": {"snr": True, "feature_stylization": True}}, CLIP | {"TUNING": "lora"}]
 
 
-@pytest.mark.parametrize("model", [*MODELS, {"INSERTS": {"snr": True, "feature_stylization": True}}], ids=str)
-def test_predict_and_onnx_give_the_runs_own_predictions(toy, tmp_path, model):
-    toy.train(tmp_path, "FixMatch", {"MODEL": model, "TRAIN.MAX_STEPS": 8})
+@pytest.mark.parametrize("model", MODELS, ids=str)
+def test_predict_and_onnx_give_the_runs_own_predictions(toy, tmp_path, model, miniature_towers, monkeypatch):
+    result = toy.train(tmp_path, "FixMatch", {"MODEL": model, "TRAIN.MAX_STEPS": 8})
+    assert result["test"]["temperature"] != 1
+    monkeypatch.setattr(ImageTextBackbone, "encode_text", None)
     own, expected = read(tmp_path / "predictions.csv")
     assert (
         main(["predict", str(tmp_path), str(toy.images / "sketch"), "--output", str(tmp_path / "p.csv")]) == 0
@@ -60,6 +70,7 @@ def test_every_batchnorm_is_folded_and_only_the_tasks_that_are_read_are_kept(
         "MODEL.BACKBONE": {"NAME": backbone, "PRETRAINED": False},
         "TEST.FUSION": fusion,
         "TRAIN.MAX_STEPS": 1,
+        "TEST.CALIBRATE": False,
     }
     toy.train(tmp_path, "MultiMatch", settings | {"TEST.NO_TEST": True, "USE_CUDA": False})
     run, images = load_run(tmp_path), torch.rand(2, 3, 16, 16)
@@ -69,6 +80,25 @@ def test_every_batchnorm_is_folded_and_only_the_tasks_that_are_read_are_kept(
     torch.testing.assert_close(
         deployed(images), run.model.network.probabilities(images)[fusion], atol=1e-5, rtol=1e-3
     )
+
+
+def test_the_tasks_share_their_convolutions_in_onnx_and_int8_is_checked(toy, tmp_path, capsys):
+    wide = {"MODEL.BACKBONE.WIDTH": 32, "TRAIN.MAX_STEPS": 2}
+    toy.train(tmp_path, "MultiMatch", wide)
+    assert main(["export", str(tmp_path)]) == 0
+    assert (tmp_path / "model.onnx").stat().st_size < 1.5 * (tmp_path / "model.safetensors").stat().st_size
+    assert main(["export", str(tmp_path), "--int8", "--tolerance", "-101"]) == 2
+    assert (
+        "On 21 validation images" in capsys.readouterr().err and not (tmp_path / "model.int8.onnx").exists()
+    )
+    assert main(["export", str(tmp_path), "--int8", "--tolerance", "100"]) == 0
+    sessions = [onnxruntime.InferenceSession(tmp_path / name) for name in ("model.onnx", "model.int8.onnx")]
+    images = np.float32(
+        [load_image(path, Geometry(16, 16, "crop")) for path in toy.images.glob("photo/*/0.png")]
+    )
+    plain, small = (each.run(None, {"images": images.transpose(0, 3, 1, 2) / 255})[0] for each in sessions)
+    assert 0 < abs(plain - small).max() < 0.03
+    assert len({str(sorted(each.get_modelmeta().custom_metadata_map["classes"])) for each in sessions}) == 1
 
 
 def test_a_convolution_that_two_layers_read_is_not_folded():
@@ -120,8 +150,8 @@ def test_a_missing_extra_says_what_to_install(run, capsys, monkeypatch):
 
 def test_predict_says_what_it_passed_over(toy, run, tmp_path, capsys):
     write_image(tmp_path / "new/1.jpg", 0)
-    (tmp_path / "new/2.HEIC").touch()
+    (tmp_path / "new/2.NEF").touch()
     assert main(["predict", str(run), str(tmp_path / "new"), "--output", str(tmp_path / "p.csv")]) == 0
-    assert "1 .heic" in capsys.readouterr().out
-    with pytest.warns(UserWarning, match=r"1 \.heic"):
+    assert "1 .nef" in capsys.readouterr().out
+    with pytest.warns(UserWarning, match=r"1 \.nef"):
         load_run(run).predict(tmp_path / "new")

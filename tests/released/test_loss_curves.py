@@ -8,12 +8,9 @@ import os
 from pathlib import Path
 
 import pytest
-from toy import keeping_some
-
-from dassl_ssdg.core.registry import TRAINER_REGISTRY
+from toy import TRAINERS, keeping_some
 
 PINNED = Path(__file__).with_name("loss_curves.json")
-TRAINERS = [entry.name for entry in TRAINER_REGISTRY]
 STEPS = 4
 
 

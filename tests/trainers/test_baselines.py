@@ -5,9 +5,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 from safetensors.torch import load_file
-from toy import keeping_some, same, trained, weights
+from toy import TRAINERS, keeping_some, same, trained, weights
 
-from dassl_ssdg.core.registry import TRAINER_REGISTRY
 from dassl_ssdg.modeling.modulated_head import ModulatedHead
 from dassl_ssdg.trainers.perturber import Normalised
 
@@ -98,8 +97,7 @@ def test_uplm_tests_the_mean_of_the_best_the_last_and_the_moving_average(toy, tm
 
 def test_every_trainer_gives_a_model_of_its_own(toy):
     models = {
-        entry.name: trained(toy.loop(entry.name, keeping_some(entry.name) | {"TRAIN.MAX_STEPS": 4}), 4)
-        for entry in TRAINER_REGISTRY
+        name: trained(toy.loop(name, keeping_some(name) | {"TRAIN.MAX_STEPS": 4}), 4) for name in TRAINERS
     }
     alike = [{*pair} for pair in itertools.combinations(models, 2) if same(*map(models.get, pair))]
     assert alike == []

@@ -19,7 +19,11 @@ NO_LOCAL_TASKS = "there are no local tasks"
 NOTHING_RESTYLED = "no view that this run reads is restyled"
 UNUSED = "does not use it"
 NO_BATCH_NORM = "no BatchNorm"
+NO_TEXT_TOWER = "the backbone has no text tower"
+NO_LINEAR_LAYER = "no linear layer"
 REFUSALS = [
+    NO_TEXT_TOWER,
+    NO_LINEAR_LAYER,
     NO_BATCH_NORM,
     UNUSED,
     NO_PSEUDO_LABELS,
@@ -33,6 +37,8 @@ PLACES = {key: slot.registry for key, slot in schema.SLOTS.items() if key != "DA
 PLACES["TRAINER.VIEWS.weak"] = AUGMENTER_REGISTRY
 del PLACES[schema.LOGGERS]
 IN_EVERY_RUN = ("equal_domains", "all", "cross_entropy")
+TESTED_APART = ("ZeroShot", "frozen", "clip_b16", "siglip_b16")  # no step, the cache's rules, or as clip_b32
+TRANSFORMERS = {"dinov2_small", "clip_b32"}
 LABELED_ONLY = [
     "Supervised",
     "RSC",
@@ -51,12 +57,29 @@ INSERTS = {
     "stylized_consistency": "feature_stylization",
     "domain_contrastive": "feature_stylization",
 }
-PARTS = [
-    (place, entry.name)
+# The members of a bundle meet each other part in one run, and each loss's gradient is still checked alone.
+BUNDLES = {
+    "augmenters": [entry.name for entry in AUGMENTER_REGISTRY],
+    "losses on pseudo-labels": [
+        *("style_consistency", "distillation", "soft_consistency", "fairness", "feature_noise"),
+        *("domain_conformity", "domain_alignment", "proxy_contrastive"),
+    ],
+    "losses on labels": [
+        *("entropy_minimization", "prototype_conformity", "semantic_alignment", "supervised_contrastive"),
+        *("restyled_supervised", "co_teacher", "meta_regularization", *INSERTS),
+    ],
+}
+BUNDLE_OF = {
+    ("TRAINER.VIEWS.weak" if bundle == "augmenters" else "TRAINER.LOSSES", name): bundle
+    for bundle, names in BUNDLES.items()
+    for name in names
+}
+PARTS = dict.fromkeys(
+    (place, BUNDLE_OF.get((place, entry.name), entry.name))
     for place, registry in PLACES.items()
     for entry in registry
-    if entry.name not in IN_EVERY_RUN
-]
+    if entry.name not in (*IN_EVERY_RUN, *TESTED_APART)
+)
 PAIRS = [pair for pair in itertools.combinations(PARTS, 2) if not (pair[0][0] == pair[1][0] in schema.SLOTS)]
 if not os.environ.get("ALL_PAIRS"):  # a recipe's own parts meet every other part anyway
     PAIRS = [pair for number, pair in enumerate(PAIRS) if "TRAINER" not in dict(pair) or number % 3 == 0]
@@ -64,9 +87,11 @@ if not os.environ.get("ALL_PAIRS"):  # a recipe's own parts meet every other par
 
 def settings_of(pair):
     settings = {}
-    for place, name in pair:
+    for place, name in ((place, each) for place, name in pair for each in BUNDLES.get(name, [name])):
         settings |= {place: name} if place in schema.SLOTS else {f"{place}.{name}": "on"}
         settings |= {f"MODEL.INSERTS.{INSERTS[name]}": "on"} if name in INSERTS else {}
+    if {"text", "lora"} & set(settings.values()):
+        settings.setdefault("MODEL.BACKBONE", "clip_b32")
     if "MODEL.BACKBONE" in settings:
         settings["MODEL.BACKBONE.PRETRAINED"] = False
     return settings
@@ -79,7 +104,7 @@ def may_be_refused(names):
 
 
 @pytest.fixture
-def miniatures(monkeypatch):
+def miniatures(monkeypatch, miniature_towers):
     """Networks of the same families. The full-size ones are trained by check_part."""
     for backbone, name in {
         ResNet18: "test_resnet",
@@ -104,7 +129,10 @@ def test_every_pair_of_parts_trains_or_is_a_documented_refusal(toy, pair, random
         loop = toy.loop(trainer, settings)
     except InputError as error:
         if NO_BATCH_NORM in str(error):
-            assert "dinov2_small" in names and names & {"MultiMatch", "independent_bn"}
+            assert settings["MODEL.BACKBONE"] in TRANSFORMERS and names & {"MultiMatch", "independent_bn"}
+            return
+        if NO_TEXT_TOWER in str(error) or NO_LINEAR_LAYER in str(error):
+            assert "MODEL.BACKBONE" in places and "clip_b32" not in names
             return
         assert may_be_refused(names) and any(message in str(error) for message in REFUSALS), error
         if not (trainer == "DAEL" and "MODEL.HEAD" in places):
@@ -117,7 +145,7 @@ def test_every_pair_of_parts_trains_or_is_a_documented_refusal(toy, pair, random
         if NO_LOCAL_TASKS not in str(error) or is_unread:
             return
         # It must still train with the other part, once it has its local tasks.
-        keeps_norm = "MODEL.NORM" in settings or "dinov2_small" in names
+        keeps_norm = "MODEL.NORM" in settings or settings.get("MODEL.BACKBONE") in TRANSFORMERS
         settings |= {"MODEL.HEAD": "multi_task"} if keeps_norm else {"MODEL.NORM": "independent_bn"}
         loop = toy.loop(trainer, settings)
     before = loop.network.head.class_weights.clone()
@@ -141,7 +169,10 @@ def with_varied_classes(labeler, inputs, output):
 def assert_every_loss_reaches_the_gradient(loop):
     """Labelers, filters, views and engines act only through a loss, so one that is 0 would not test them."""
     loop.seed(1)
-    last_layer = [list(loop.network.backbone.parameters())[-1], *loop.network.head.parameters()]
+    last_layer = [
+        *[each for each in loop.network.backbone.parameters() if each.requires_grad][-1:],
+        *loop.network.head.parameters(),
+    ]
     last_layer += loop.network.inserts.parameters()
     losses = getattr(loop.trainer, "losses", {})
     # These two are 0 while all guesses are of one class, or are the student's own.
