@@ -53,7 +53,7 @@ class Merger:
 
     def apply(self, layer: Layer) -> None:
         try:
-            settings = list(_spell_out(layer))
+            settings = list(spelled_out(layer))
             if foreign := [
                 f"\n  {key}: {counterpart(key)}." for key, _ in settings if self._is_foreign(key, settings)
             ]:
@@ -177,7 +177,7 @@ def slot_named_by(key: str) -> str | None:
     return slot if slot in schema.SLOTS else None
 
 
-def _spell_out(layer: Layer) -> Iterator[tuple[str, Any]]:
+def spelled_out(layer: Layer) -> Iterator[tuple[str, Any]]:
     """Replaces aliases, and opens `{A: b}` given as text on the command line."""
     by_name: dict[str, list[Any]] = {}
     for key, value in layer.settings:

@@ -14,7 +14,7 @@ from dassl_ssdg.augmenters.views import Views
 from dassl_ssdg.config import Config, changed, schema, switched_on
 from dassl_ssdg.config.needs import given_by, refuse_unmet_needs
 from dassl_ssdg.core import registry
-from dassl_ssdg.core.capabilities import LOCAL_TASKS, STYLE_ENGINE, STYLED_DOMAINS
+from dassl_ssdg.core.capabilities import LOCAL_TASKS, STYLE_ENGINE, STYLED_DOMAINS, TEXT_HEAD
 from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.core.seeding import derive_seed
 from dassl_ssdg.engine.class_shares import class_shares
@@ -41,8 +41,10 @@ def build_trainer(data: RunData, initial_weights: bool = True) -> Trainer:
     cfg = data.cfg
     refuse_unmet_needs(cfg)
     context, start = build_context(data), cfg.MODEL.INIT_WEIGHTS if initial_weights else ""
-    descriptions = data.source.changes.descriptions(cfg.DATASET.DESCRIPTIONS, context.class_names)
-    arguments: dict[str, Any] = context.arguments() | {"class_descriptions": descriptions}
+    arguments = context.arguments()
+    if TEXT_HEAD in given_by(cfg):
+        words = cfg.DATASET.DESCRIPTIONS
+        arguments["class_descriptions"] = data.source.changes.descriptions(words, context.class_names)
     network = _build_network(cfg, arguments, initial_weights and not start)
     if start:
         start_from(Path(start).expanduser(), network, context.class_names)

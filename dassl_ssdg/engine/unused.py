@@ -9,6 +9,7 @@ from torch import nn
 from dassl_ssdg.config import Config, schema
 from dassl_ssdg.config.layers import BUNDLED, read_layers
 from dassl_ssdg.config.loading import recipe_config
+from dassl_ssdg.config.merging import spelled_out
 from dassl_ssdg.config.needs import given_by
 from dassl_ssdg.config.parts import Setting, settings_of
 from dassl_ssdg.core.capabilities import PSEUDO_LABELS, STYLED_DOMAINS
@@ -59,6 +60,6 @@ def _unused(cfg: Config, trainer: Trainer, built: Mapping[str, nn.Module]) -> It
 def _bundled() -> dict[str, list[Any]]:
     values: dict[str, list[Any]] = {}
     for file in [*BUNDLED.glob("*.yaml"), *BUNDLED.glob("datasets/*.yaml")]:
-        for key, value in read_layers(file)[-1].settings:
+        for key, value in spelled_out(read_layers(file)[-1]):
             values.setdefault(key.upper(), []).append(value)
     return values

@@ -78,8 +78,6 @@ def _of_task(backbone: Backbone, task: int) -> nn.Module:
     for name, layer in list(plain.named_modules()):
         if isinstance(layer, GroupedLayer):
             plain.set_submodule(name, layer.tasks[task])
-        elif isinstance(layer, Conv3x3 | StridedPointwiseConv):
-            layer.__class__ = nn.Conv2d  # type: ignore[assignment]
     return plain
 
 
@@ -106,7 +104,9 @@ def folded(backbone: nn.Module, probe: Tensor) -> nn.Module:
 
     with ExitStack() as hooks:
         for name, layer in backbone.named_modules():
-            if type(layer) is nn.Conv2d or (isinstance(layer, nn.BatchNorm2d) and layer.track_running_stats):
+            if type(layer) in (nn.Conv2d, Conv3x3, StridedPointwiseConv) or (
+                isinstance(layer, nn.BatchNorm2d) and layer.track_running_stats
+            ):
                 hooks.enter_context(layer.register_forward_hook(watch(name)))
         expected = backbone(probe)
     merged = copy.deepcopy(backbone)

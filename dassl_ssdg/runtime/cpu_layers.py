@@ -15,15 +15,19 @@ class Conv3x3(nn.Conv2d):
     """A padded 3 x 3 convolution in fewer multiplications."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if not input.is_cpu or not len(input):
+        if not _runs_on_cpu(input) or not len(input):
             return super().forward(input)
         if max(input.shape[2:]) <= MAX_SIDE:
-            return self._as_matrix_product(input)
+            return self._with_bias(self._as_matrix_product(input))
         is_wide = min(self.in_channels, self.out_channels) >= winograd.MIN_CHANNELS
         # Lower precisions cannot bear Winograd's rounding. It was measured to pay on CPUs with AVX2 alone.
         if is_wide and _in_float32(input) and torch.backends.cpu.get_cpu_capability() == "AVX2":
-            return winograd.Convolution.apply(input, self.weight)
+            return self._with_bias(winograd.Convolution.apply(input, self.weight))
         return super().forward(input)
+
+    def _with_bias(self, output: Tensor) -> Tensor:
+        """It has one once BatchNorm is folded into it."""
+        return output if self.bias is None else output.add_(self.bias[:, None, None])
 
     def _as_matrix_product(self, input: Tensor) -> Tensor:
         """On a map of 2 x 2, as in a ResNet's last stage at 64 px, every output sees every input."""
@@ -40,7 +44,7 @@ class StridedPointwiseConv(nn.Conv2d):
     """Drops the pixels that it skips first: oneDNN's backward pass of this layer can corrupt memory."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if not input.is_cpu:
+        if not _runs_on_cpu(input):
             return super().forward(input)
         kept = input[:, :, :: self.stride[0], :: self.stride[1]].contiguous(memory_format=torch.channels_last)
         return F.conv2d(kept, self.weight, self.bias, groups=self.groups)
@@ -50,12 +54,17 @@ class PointwiseLinear(nn.Linear):
     """In float32 torch gives `linear` to MKL and convolutions to oneDNN, which on AMD is twice as fast."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if not (input.is_cpu and _in_float32(input) and input.ndim > 2) or torch.compiler.is_exporting():
+        if not (_runs_on_cpu(input) and _in_float32(input) and input.ndim > 2):
             return super().forward(input)
         column = input.reshape(1, -1, 1, self.in_features).permute(0, 3, 1, 2)
         # A kernel of one pixel has nothing to dilate, but without it a single thread would go back to MKL.
         output = F.conv2d(column, self.weight[:, :, None, None], self.bias, dilation=2)
         return output.permute(0, 2, 3, 1).reshape(*input.shape[:-1], -1)
+
+
+def _runs_on_cpu(input: Tensor) -> bool:
+    """An exported graph gets the plain layers, since its runtime has kernels of its own."""
+    return input.is_cpu and not torch.compiler.is_exporting()
 
 
 def _in_float32(input: Tensor) -> bool:

@@ -129,8 +129,10 @@ def test_the_heat_lies_on_what_decides(toy, backbone):
     network, blank = toy.loop("Supervised", settings).network.eval(), torch.zeros(1, 3, 64, 64)
     blank += network.mean
     marked = blank.clone()
-    marked[..., :16, 48:] = torch.rand(3, 16, 16).round()
+    marked[..., :16, 48:] += 0.02 * torch.randn(3, 16, 16)
     with torch.no_grad():
+        for name, parameter in network.backbone.named_parameters():
+            parameter *= "pos_embed" not in name  # or the places themselves would be evidence
         with_mark, without = network.backbone((torch.cat([marked, blank]) - network.mean) / network.std)
         network.head.linear.weight.zero_()[0] = with_mark - without
     heat = grad_cam(network, marked, 0)

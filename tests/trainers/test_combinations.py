@@ -87,7 +87,7 @@ if not os.environ.get("ALL_PAIRS"):  # a recipe's own parts meet every other par
 
 def settings_of(pair):
     settings = {}
-    for place, name in ((place, each) for place, name in pair for each in BUNDLES.get(name, [name])):
+    for place, name in [(place, each) for place, part in pair for each in BUNDLES.get(part, [part])]:
         settings |= {place: name} if place in schema.SLOTS else {f"{place}.{name}": "on"}
         settings |= {f"MODEL.INSERTS.{INSERTS[name]}": "on"} if name in INSERTS else {}
     if {"text", "lora"} & set(settings.values()):

@@ -12,9 +12,12 @@ from processes import timed
 from tabulate import tabulate
 from work import VARIANTS, Bench, child
 
-KINDS = ("steps", "start", "evaluation", "predict", "onnx", "study")
+KINDS = ("steps", "start", "evaluation", "predict", "onnx", "features", "study")
 INTERFACES = ("command", "python")
 HEADERS = ("Work", "Size", "Interface", "Seconds", "Peak GB", "Baseline", "Ratio")
+USUAL_TRAINERS = ("FixMatch", "MultiMatch-no-style")
+# By size and interface, what fits into a quarter of an hour on two cores.
+USUAL_WORK = {(64, "command"): KINDS, (64, "python"): ("predict",), (224, "command"): ("steps",)}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -22,12 +25,13 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--root", type=Path, required=True, help="the folder that holds pacs/")
     add("--baseline", help='a command with {job} and {size} whose last line is {"seconds_per_step": ...}')
-    add("--work", nargs="+", choices=KINDS, default=KINDS)
+    add("--all", action="store_true", help="every trainer and kind of work, in every way: it takes hours")
+    add("--work", nargs="+", choices=KINDS)
     add("--sizes", nargs="+", type=int, default=[64, 224])
     add("--interfaces", nargs="+", choices=INTERFACES, default=INTERFACES)
-    add("--trainers", nargs="+", help=f"by default all, and {' and '.join(VARIANTS)}")
-    add("--precisions", nargs="+", default=["fp32", "auto"])
-    add("--steps", type=int, default=10, help="timed steps, after two that are not")
+    add("--trainers", nargs="+", help=f"any, or {' or '.join(VARIANTS)}")
+    add("--precisions", nargs="+", default=["auto"], help="such as fp32 auto")
+    add("--steps", type=int, help="timed steps, after two that are not; by default 10, or 3 past 128 px")
     add("--set", nargs=2, action="append", default=[], metavar=("KEY", "VALUE"), help="for every run")
     return parser.parse_args()
 
@@ -40,20 +44,27 @@ def time_baseline(template: str, job: str, size: int) -> float:
 
 def main() -> None:
     options = parse_arguments()
-    trainers = options.trainers or [*timed(child("list_trainers")).last_line.split(), *VARIANTS]
-    rows = []
-    for size, interface, kind in itertools.product(options.sizes, options.interfaces, options.work):
+    every_trainer = [*timed(child("list_trainers")).last_line.split(), *VARIANTS] if options.all else ()
+    trainers, rows = options.trainers or every_trainer or USUAL_TRAINERS, []
+    for size, interface in itertools.product(options.sizes, options.interfaces):
+        usual = USUAL_WORK.get((size, interface), ("steps",) * (interface == "command"))
         with tempfile.TemporaryDirectory() as scratch:
-            places = options.root.expanduser(), Path(scratch)
-            choices = trainers, options.precisions, options.steps, dict(options.set)
-            for measure in getattr(Bench(*places, size, interface == "python", *choices), kind)():
-                seconds, to_device_of = measure.timing.seconds, []
-                if options.baseline and measure.job:
-                    baseline = time_baseline(options.baseline, measure.job, size)
-                    to_device_of = [baseline, baseline / seconds]
-                rows.append([measure.work, size, interface, seconds, measure.timing.peak_gb, *to_device_of])
-                ratio = " against {:.3g} s, {:.1f} times".format(*to_device_of) if to_device_of else ""
-                print(f"{measure.work}, {size} px, {interface}: {seconds:.3g} s{ratio}", flush=True)
+            places, steps = (
+                (options.root.expanduser(), Path(scratch)),
+                options.steps or (10 if size <= 128 else 3),
+            )
+            bench = Bench(
+                *places, size, interface == "python", trainers, options.precisions, steps, dict(options.set)
+            )
+            for kind in options.work or (KINDS if options.all else usual):
+                for measure in getattr(bench, kind)():
+                    seconds, compared = measure.timing.seconds, []
+                    if options.baseline and measure.job:
+                        baseline = time_baseline(options.baseline, measure.job, size)
+                        compared = [baseline, baseline / seconds]
+                    rows.append([measure.work, size, interface, seconds, measure.timing.peak_gb, *compared])
+                    ratio = " against {:.3g} s, {:.1f} times".format(*compared) if compared else ""
+                    print(f"{measure.work}, {size} px, {interface}: {seconds:.3g} s{ratio}", flush=True)
     print(f"\n{tabulate(rows, HEADERS, 'github', floatfmt=('', '', '', '.3g', '.1f', '.3g', '.1f'))}")
 
 

@@ -13,13 +13,27 @@ def train(trainer: str, dataset: str, settings: dict[str, Any]) -> None:
     dassl_ssdg.train(dassl_ssdg.make_config(trainer, dataset, settings))
 
 
-def study(folder: str, trainers: list[str], seeds: list[int], dataset: str, settings: dict[str, Any]) -> None:
-    targets = [settings.pop("DATASET.TARGET_DOMAINS")]
-    dassl_ssdg.run_study(folder, "", dataset, settings, trainers=trainers, seeds=seeds, targets=targets)
+def study(
+    folder: str, trainers: list[str], seeds: list[int], files: list[str], settings: dict[str, Any]
+) -> None:
+    lists: dict[str, Any] = {
+        "trainers": trainers,
+        "seeds": seeds,
+        "targets": [settings.pop("DATASET.TARGET_DOMAINS")],
+    }
+    dassl_ssdg.run_study(folder, "", "pacs", settings, config_file=files, **lists)
 
 
 def predict(run: str, images: str) -> None:
     dassl_ssdg.load_run(run).predict(images)
+
+
+def evaluate(run: str, images: str, folder: str) -> None:
+    dassl_ssdg.evaluate(run, images, folder)
+
+
+def suggest(run: str) -> None:
+    dassl_ssdg.suggest(run, 200)
 
 
 def run_onnx(model: str, images: str) -> None:
@@ -43,7 +57,7 @@ def run_onnx(model: str, images: str) -> None:
 def list_trainers() -> None:
     from dassl_ssdg.extend import TRAINER_REGISTRY
 
-    print(*(entry.name for entry in TRAINER_REGISTRY))
+    print(*(entry.name for entry in TRAINER_REGISTRY if entry.name != "ZeroShot"))
 
 
 def write_random_vgg(folder: str) -> None:

@@ -18,6 +18,7 @@ VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
     "MultiMatch-no-style": ("MultiMatch", {"TRAINER.STYLE_ENGINE": "none"}),
     "StyleMatch-adain_vgg": ("StyleMatch", {"TRAINER.STYLE_ENGINE": "adain_vgg"}),
 }
+EXPORTS = {"float32": [], "int8": ["--int8", "--tolerance", "100"]}  # the timed model has taken one step
 BASELINE_JOBS = {
     "FixMatch": "fixmatch",
     "MultiMatch-no-style": "multimatch",
@@ -80,9 +81,16 @@ class Bench:
             yield Measure(work, timed(command, "Running on", cache))
 
     def evaluation(self) -> Iterator[Measure]:
-        if not self.through_python:
-            command = [*COMMAND, "train", "--eval-only", "--model-dir", self._run]
+        run, folder = self._run, self._new_folder()
+        if self.through_python:
+            evaluate, suggest = child("evaluate", run, self._images, folder), child("suggest", run)
+        else:
+            command = [*COMMAND, "train", "--eval-only", "--model-dir", run]
             yield Measure("--eval-only, validation and test sets", timed(command))
+            evaluate = [*COMMAND, "evaluate", run, self._images, "--output-dir", folder]
+            suggest = [*COMMAND, "suggest", run, "--count", 200, "--output", folder / "next.csv"]
+        yield Measure("evaluate, one domain, with its page", timed(evaluate))
+        yield Measure("suggest, 200 of the pool", timed(suggest))
 
     def predict(self) -> Iterator[Measure]:
         output = self._new_folder() / "predictions.csv"
@@ -99,32 +107,55 @@ class Bench:
         yield Measure("predict, each 100 more", replace(every, seconds=seconds), "test")
 
     def onnx(self) -> Iterator[Measure]:
-        if not self.through_python:
-            yield Measure("export", timed([*COMMAND, "export", self._run]))
-            timing = timed(child("run_onnx", self._run / "model.onnx", self._images))
-            yield Measure(
-                "ONNX Runtime, 100 images", replace(timing, seconds=float(timing.last_line)), "test"
+        for kind, flags in () if self.through_python else EXPORTS.items():
+            file = self._new_folder() / "model.onnx"
+            yield Measure(f"export, {kind}", timed([*COMMAND, "export", self._run, "--output", file, *flags]))
+            timing = timed(child("run_onnx", file, self._images))
+            seconds = float(timing.last_line)
+            yield Measure(f"ONNX Runtime, {kind}, 100 images", replace(timing, seconds=seconds), "test")
+
+    def features(self) -> Iterator[Measure]:
+        """One source domain is enough to time the filling."""
+        cache, folder = {"DASSL_SSDG_CACHE": str(self._new_folder())}, self._new_folder()
+        settings = {"DATASET.SOURCE_DOMAINS": "photo", "DATASET.NUM_LABELED": 70, "TRAIN.MAX_STEPS": 2000}
+        for work, seeds in {
+            "A frozen run, filling the cache": [1],
+            "4 more runs on those features": [2, 3, 4, 5],
+        }.items():
+            command = self._study(
+                folder, ["FixMatch"], seeds, ["frozen_dinov2"], settings | {"TEST.NO_TEST": False}
             )
+            yield Measure(work, timed(command, variables=cache))
 
     def study(self) -> Iterator[Measure]:
-        folder, trainers, seeds = self._new_folder(), ["Supervised", "FixMatch"], [1, 2]
-        settings = self._settings({"TEST.NO_TEST": False, "TEST.PSEUDO_LABELS": False})
-        command = child("study", folder, trainers, seeds, "pacs", settings)
-        if not self.through_python:
-            target = settings.pop("DATASET.TARGET_DOMAINS")
-            command = [
-                *COMMAND,
-                "ablate",
-                "--trainers",
-                *trainers,
-                "--seeds",
-                *seeds,
-                "--target-domains",
-                target,
-            ]
-            command += ["--output-dir", folder, *_flags(settings)]
+        settings = {"TEST.NO_TEST": False, "TEST.PSEUDO_LABELS": False}
+        command = self._study(self._new_folder(), ["Supervised", "FixMatch"], [1, 2], [], settings)
         yield Measure("A study of 4 runs of 1 step, with its report", timed(command))
         yield Measure("The same study, finished", timed(command))
+
+    def _study(
+        self, folder: Path, trainers: list[str], seeds: list[int], files: list[str], changes: dict[str, Any]
+    ) -> list[object]:
+        settings = self._settings(changes)
+        if self.through_python:
+            return child("study", folder, trainers, seeds, files, settings)
+        lists = [
+            "--trainers",
+            *trainers,
+            "--seeds",
+            *seeds,
+            "--target-domains",
+            settings.pop("DATASET.TARGET_DOMAINS"),
+        ]
+        return [
+            *COMMAND,
+            "ablate",
+            *lists,
+            *(f"--config-file={name}" for name in files),
+            "--output-dir",
+            folder,
+            *_flags(settings),
+        ]
 
     @property
     def _images(self) -> Path:
