@@ -129,7 +129,8 @@ def _check_validation(data: RunData) -> None:
             "stands in for one. Raise DATASET.VAL_PERCENT, or test the last model with no patience."
         )
     lacking = _classes(data, data.split.labeled, lacking_in=data.contents.val)
-    if lacking and not data.cfg.DATASET.ALLOW_MISSING_CLASSES:
+    # A domain that validates alone has the classes that it has, as a target would.
+    if lacking and not (data.cfg.DATASET.ALLOW_MISSING_CLASSES or data.cfg.DATASET.VAL_DOMAINS):
         raise InputError(
             f"The validation set selects the model, but has no image of {lacking}. Give it some, or raise "
             "DATASET.VAL_PERCENT; or set DATASET.ALLOW_MISSING_CLASSES on."
