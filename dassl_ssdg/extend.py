@@ -40,7 +40,7 @@ from dassl_ssdg.modeling.network import Network
 from dassl_ssdg.modeling.norms import Norm
 from dassl_ssdg.modeling.outputs import Features, Prediction
 from dassl_ssdg.modeling.tuning import Tuning
-from dassl_ssdg.modeling.views import FeatureView, Tasks, View
+from dassl_ssdg.modeling.views import FeatureView, StageView, Tasks, View
 from dassl_ssdg.pseudo_labeling.aligners import Aligner
 from dassl_ssdg.pseudo_labeling.candidates import Candidates, PseudoLabels
 from dassl_ssdg.pseudo_labeling.filters import Filter
@@ -105,6 +105,7 @@ __all__ = [
     "Sample",
     "Sampler",
     "SharedState",
+    "StageView",
     "StyleEngine",
     "Supervision",
     "Tasks",

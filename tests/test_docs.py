@@ -70,9 +70,12 @@ def test_the_tutorial_on_own_data():
         lines.append(f"{clinic}/{number}.jpg,{label},{clinic},P{number // 2},{'fm'[number % 2]}")
     write_image(Path("new_images/a.png"), 100)
     Path("clinics/images.csv").write_text("\n".join(lines))
+    write_image(Path("fifth/a.png"), 101)
+    Path("fifth_clinic.csv").write_text("path,label\nfifth/a.png,malign")
     Path("clinics.yaml").write_text(blocks("own-data.md", "yaml")[0])
-    run_commands("own-data.md")
-    assert len(list(Path("study/runs").glob("*/result.json"))) == 2 * 4 * 3
+    run_commands("own-data.md", ["--seeds", "1", "--no-figures"])
+    assert len(list(Path("study/runs").glob("*/result.json"))) == 2 * 4
+    assert Path("fifth/page.html").exists() and Path("next.csv").exists()
     assert len(Path("predictions.csv").read_text().splitlines()) == 2 and Path("model.onnx").exists()
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from dassl_ssdg.core.errors import InputError, suggest
-from dassl_ssdg.core.options import match
+from dassl_ssdg.data.readers.spelling import match_class
 from dassl_ssdg.data.records import NO_LABEL, Dataset
 
 REST = "rest"
@@ -23,7 +23,7 @@ class ClassChanges:
         """In the dataset's spelling, and with `rest` written out."""
         gone = [_spelled("DATASET.DROP_CLASSES", name, classes) for name in dropped]
         merged: dict[str, str] = {}
-        rests = [new for new, old in merges if old.lower() == REST and match(old, classes) is None]
+        rests = [new for new, old in merges if old.lower() == REST and match_class(old, classes) is None]
         for new, old in merges:
             if old.lower() != REST or not rests:
                 name = _spelled("DATASET.MERGE_CLASSES", old, classes)
@@ -74,6 +74,6 @@ def with_classes(dataset: Dataset, names: Sequence[str | None], classes: Sequenc
 
 
 def _spelled(key: str, name: str, classes: Sequence[str]) -> str:
-    if (spelling := match(name, classes)) is None:
+    if (spelling := match_class(name, classes)) is None:
         raise InputError(f"{key}: there is no class '{name}'. {suggest(name, classes)}")
     return spelling

@@ -5,10 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from dassl_ssdg.core.errors import InputError, suggest
-from dassl_ssdg.core.options import match
 from dassl_ssdg.data.classes import ClassChanges
 from dassl_ssdg.data.readers.sheet import Sheet
-from dassl_ssdg.data.readers.spelling import BLANKS, loose
+from dassl_ssdg.data.readers.spelling import BLANKS, loose, match_class
 from dassl_ssdg.data.records import Dataset, Record
 from dassl_ssdg.data.splits import Split
 
@@ -16,7 +15,7 @@ from dassl_ssdg.data.splits import Split
 def read_extra_labels(files: Sequence[str], dataset: Dataset, changes: ClassChanges) -> dict[str, int]:
     """By path. A later sheet corrects an earlier one, and a row with no label is passed over."""
     paths = {record.path for record in dataset.records} if files else set()
-    known = [*dataset.classes, *changes.merged, *changes.dropped]
+    known = dict.fromkeys([*dataset.classes, *changes.merged, *changes.dropped])
     labels: dict[str, int] = {}
     for file in (Path(name).expanduser() for name in files):
         sheet, own = Sheet(file, "path"), dict[str, int]()
@@ -26,7 +25,7 @@ def read_extra_labels(files: Sequence[str], dataset: Dataset, changes: ClassChan
             # `suggest` puts an apostrophe before text that a spreadsheet would run.
             path, label = (cells[place or 0] for place in (sheet.place("path"), label_at))
             path = path if path in paths else path.removeprefix("'").replace("\\", "/")
-            name = match(label, known) or match(label.removeprefix("'"), known)
+            name = match_class(label, known) or match_class(label.removeprefix("'"), known)
             if name is None and (not label or loose(label) in BLANKS):
                 continue
             if name is None:

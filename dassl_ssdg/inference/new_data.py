@@ -15,6 +15,7 @@ from dassl_ssdg.core.registry import DATASET_REGISTRY
 from dassl_ssdg.data.classes import ClassChanges, with_classes
 from dassl_ssdg.data.readers import ham10000
 from dassl_ssdg.data.readers.sheet import Sheet
+from dassl_ssdg.data.readers.spelling import match_class
 from dassl_ssdg.data.records import NO_LABEL, Dataset
 from dassl_ssdg.modeling.model_file import Model
 
@@ -77,12 +78,12 @@ def _in_the_models_terms(model: Model, names: Sequence[str | None]) -> list[str 
     keys = model.cfg.DATASET
     changes = ClassChanges({old: new for new, old in keys.MERGE_CLASSES}, keys.DROP_CLASSES)
     known = dict.fromkeys([*model.classes, *changes.merged, *changes.dropped])
-    if unknown := [f"'{name}'" for name in names if name and match(name, known) is None]:
+    if unknown := [f"'{name}'" for name in names if name and match_class(name, known) is None]:
         raise InputError(
             f"The model knows no class {some_of(unknown)}; it has {some_of(model.classes)}. Rename with "
             "DATASET.MERGE_CLASSES '{its name: [yours]}', or leave out with DATASET.DROP_CLASSES."
         )
-    return [name and changes.name_of(match(name, known) or name) for name in names]
+    return [name and changes.name_of(match_class(name, known) or name) for name in names]
 
 
 def _as_in_training(model: Model, origin: Path, sheet: Path) -> dict[str, Any]:

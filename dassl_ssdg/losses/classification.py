@@ -45,17 +45,13 @@ class StyleConsistencyLoss(ConsistencyLoss):
 
 
 @LOSS_REGISTRY.register("distillation")
-class DistillationLoss(Loss):
+class DistillationLoss(ConsistencyLoss):
     """Cross-entropy of a view against the whole distribution of each kept pseudo-label.
 
     The class is drawn from that distribution, which is the same on average and works with every criterion.
     """
 
     ignores_rejected = True
-
-    def __init__(self, weight: NonNegative = 1.0, ramp_up: Fraction = 0.0, view: str = "strong") -> None:
-        super().__init__(weight, ramp_up)
-        self.pseudo_labeled_views = [view.lower()]
 
     def forward(self, evidence: Evidence) -> Tensor:
         seen = evidence.pseudo_labeled[self.pseudo_labeled_views[0]]

@@ -7,6 +7,7 @@ from dassl_ssdg import api
 from dassl_ssdg.config import dump_config, restore_config
 from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.data.classes import ClassChanges
+from dassl_ssdg.data.readers.spelling import match_class
 from dassl_ssdg.engine.run_data import RunData
 
 MERGED = [["animal", "dog"], ["animal", "horse"], ["other", "rest"]]
@@ -81,3 +82,18 @@ def test_a_later_config_file_wins(toy, tmp_path):
         "FixMatch", toy.file, config_file=[tmp_path / "a.yaml", "balanced", tmp_path / "b.yaml"]
     )
     assert (cfg.OPTIM.LR, cfg.OPTIM.MOMENTUM, cfg.TEST.SELECTION_METRIC) == (0.25, 0.5, "balanced_accuracy")
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("MEL", "mel"),
+        ("7.0", "007"),
+        ("art nouveau", "art_nouveau"),
+        ("-7", None),
+        ("A-", None),
+        ("ab", None),
+    ],
+)
+def test_a_typed_label_is_matched_only_where_that_is_clear(typed, meant):
+    assert match_class(typed, ["mel", "007", "art_nouveau", "A", "Ab", "aB"]) == meant

@@ -66,3 +66,11 @@ def blank_names(kind: str, places: Mapping[str, str], missing: Sequence[str], ex
 
 def _has_numbers(names: Collection[str]) -> bool:
     return any(name.lstrip("+-").isdecimal() for name in names)
+
+
+def match_class(name: str, classes: Collection[str]) -> str | None:
+    """The one class that a typed label stands for. Unlike in a key, a hyphen counts: -1 is not 1."""
+    if name in classes:
+        return name
+    alike = {each for each in classes if loose(each.replace("_", " ")) == loose(name.replace("_", " "))}
+    return alike.pop() if len(alike) == 1 else None
