@@ -10,7 +10,9 @@ REFERENCE: Supervised
 ROWS:
   - NAME: Supervised, without balanced
     TRAINER: Supervised
-    SET: {TRAINER.CRITERION: cross_entropy, TEST.SELECTION_METRIC: accuracy}
+    SET:
+      TRAINER: {CRITERION: cross_entropy, AVERAGING: none, EMA_DECAY: 0.999}
+      TEST.SELECTION_METRIC: accuracy
   - TRAINER: Supervised
   - TRAINER: FixMatch
   - TRAINER: PriorMatch

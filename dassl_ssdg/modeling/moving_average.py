@@ -1,6 +1,7 @@
 """A network's moving average: a teacher during training, or the model that is tested."""
 
 import copy
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -41,10 +42,14 @@ class MovingAverage(Part):
     @torch.no_grad()
     def after_step(self) -> None:
         share = self.updates.add_(1).reciprocal().clamp(min=1 - self.decay)
+        for average, current in self._pairs:
+            average.lerp_(current, share) if average.is_floating_point() else average.copy_(current)
+
+    @cached_property
+    def _pairs(self) -> list[tuple[Tensor, Tensor]]:
+        """Each average with its tensor. They are looked up after the first step, and so on their device."""
         ours, theirs = (
             [*each.parameters(), *(each.buffers() if self.with_buffers else ())]
             for each in (self.network, *self._students)
         )
-        for average, current in zip(ours, theirs):
-            if average is not current:
-                average.lerp_(current, share) if average.is_floating_point() else average.copy_(current)
+        return [(average, current) for average, current in zip(ours, theirs) if average is not current]
