@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Only the modules that are used get compiled, on their first import.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test lint reference wheel-test
 
@@ -7,7 +9,7 @@ install: .venv/installed
 
 .venv/installed: setup.cfg
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev]'
 	touch $@
 
 demo: install
