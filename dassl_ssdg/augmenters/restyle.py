@@ -92,10 +92,15 @@ class StyledDomains(Part):
         self.engine, self.strength, self.count = engine, strength, 1 + len(banks)
         self.banks = torch.nn.ModuleList(Bank(name, engine, image_size) for name in banks) if engine else None
 
-    def forward(self, images: Tensor) -> list[Tensor]:
+    def forward(self, images: Tensor, only: int = 0) -> list[Tensor]:
+        """With `only`, the number of one stylised domain, the others are left unpainted."""
         if self.engine is None or not self.banks:
             return [images] * self.count
         drawn = [bank.draw(len(images), self.random) for bank in self.banks if isinstance(bank, Bank)]
         with self.engine.autocast():
             code = self.engine.encode(images)
-            return [images, *(repaint(self.engine, images, code, styles, self.strength) for styles in drawn)]
+            painted = [
+                repaint(self.engine, images, code, styles, self.strength) if only in (0, number) else images
+                for number, styles in enumerate(drawn, 1)
+            ]
+        return [images, *painted]

@@ -61,14 +61,14 @@ class Views(Part):
 
     def alone(self, name: str, style: int, images: Tensor, seed: int) -> Tensor:
         """Images in a view and in one stylised domain, as a function of `seed` and of no step."""
-        images = self._restyled(images, seed)[style] if style else images
+        images = self._restyled(images, seed, style)[style] if style else images
         return self._chain(name, images, torch.zeros(len(images), dtype=torch.long), (seed, style))
 
-    def _restyled(self, images: Tensor, seed: int) -> list[Tensor]:
+    def _restyled(self, images: Tensor, seed: int, only: int = 0) -> list[Tensor]:
         if not self.styled:
             return [images]
         self.styled.random.manual_seed(seed)
-        return list(self.styled(images))
+        return list(self.styled(images, only))
 
     def _chain(self, name: str, images: Tensor, domains: Tensor, seeds: tuple[int, int]) -> Tensor:
         for chain in self.chains_of(name):

@@ -84,11 +84,8 @@ def build_trainer(data: RunData, initial_weights: bool = True) -> Trainer:
 
 
 def _train_without_labels(trainer: Trainer, cfg: Config) -> None:
-    name, is_recipe = (
-        cfg.TRAINER.NAME,
-        type(trainer) is ComposedTrainer and cfg.TRAINER.UPDATE_RULE.NAME == schema.NONE,
-    )
-    if not (is_recipe and isinstance(trainer, ComposedTrainer) and trainer.drop_labeled_losses()):
+    name, has_plain_steps = cfg.TRAINER.NAME, cfg.TRAINER.UPDATE_RULE.NAME == schema.NONE
+    if not (type(trainer) is ComposedTrainer and has_plain_steps and trainer.drop_labeled_losses()):
         raise InputError(
             f"No training image has a label, and {name} needs some. Label at least one image of each class. "
             "With a text head, ZeroShot and FixMatch need none."

@@ -84,6 +84,8 @@ def _has_its_fusion(trial: Trial, plan: Plan) -> bool:
 
 
 def _time_steps(loop: Loop) -> float:
+    if loop.finished:  # it takes none
+        return 0.0
     loop.train_state.settle([loop.step()])
     started = time.perf_counter()
     loop.train_state.settle([loop.step() for _ in range(TIMED_STEPS)])

@@ -13,6 +13,7 @@ KEPT_KEYS = (
     "USE_CUDA",
     "INPUT.",
     "DATASET.",
+    "DATALOADER.STORE_GB",
     "DATALOADER.T",
     "MODEL.BACKBONE.",
     "MODEL.HEAD.",

@@ -277,3 +277,9 @@ def test_deleting_the_cache_during_a_fill_changes_no_feature(toy, frozen, cache,
     )
     torch.testing.assert_close(everything(loop), expected)
     assert next(calls) > moment
+
+
+def test_one_stylised_domain_is_painted_as_it_is_among_all(toy):
+    styled, images = toy.loop("MultiStyle-SSDG").trainer.views.styled, torch.rand(2, 3, 16, 16)
+    every, one = (styled.random.manual_seed(3) and styled(images, only) for only in (0, 2))
+    assert torch.equal(one[2], every[2]) and not torch.equal(one[2], images) and one[1] is images

@@ -8,6 +8,7 @@ from safetensors.torch import save_file
 from toy import trained
 
 import dassl_ssdg
+from dassl_ssdg.cli import main
 from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.modeling.image_text import ClipB32, SigLipB16
 
@@ -114,3 +115,11 @@ def test_a_table_names_the_backbone_and_shows_the_zero_shot_row(toy, miniature_t
     assert runs.row.tolist() == ["Supervised", "FixMatch", "ZeroShot"]
     assert "clip_b32 frozen" in table.replace("\\", "") and "Unequal" not in table
     assert runs.accuracy[2] == toy.train(tmp_path / "alone", "ZeroShot", FROZEN)["test"]["accuracy"]
+
+
+def test_a_sweep_with_a_zero_shot_row_has_a_dry_run_and_figures(toy, miniature_towers, tmp_path, capsys):
+    (tmp_path / "text.yaml").write_text(json.dumps(TEXT))
+    words = ["ablate", *toy.flags(tmp_path / "s"), "--config-file", str(tmp_path / "text.yaml")]
+    words += ["--sweep", "OPTIM.LR", "0.01", "0.02"]
+    assert main([*words, "--dry-run"]) == 0 and "3 of 3 runs" in capsys.readouterr().out
+    assert main(words) == 0 and "ZeroShot" in (tmp_path / "s/report.html").read_text()
