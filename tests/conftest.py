@@ -1,3 +1,4 @@
+import gc
 import sys
 from functools import cache
 
@@ -10,6 +11,7 @@ from dassl_ssdg.core import registry
 from dassl_ssdg.core.seeding import derive_seed
 from dassl_ssdg.data.cache import CACHE_VARIABLE
 from dassl_ssdg.modeling import image_text
+from dassl_ssdg.modeling.backbones import DinoV2Small, ResNet18, ResNet50
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -20,6 +22,7 @@ def private_environment(tmp_path_factory):
         # The networks are tiny, so threads only get in each other's way; child processes must agree.
         patch.setenv("OMP_NUM_THREADS", "1")
         torch.set_num_threads(1)
+        gc.freeze()  # so that no collection walks the libraries and the collected tests
         yield
 
 
@@ -79,3 +82,14 @@ def miniature_towers(monkeypatch):
     monkeypatch.setattr(image_text.ImageTextBackbone, "encode_text", encode_text)
     for kind in image_text.ImageTextBackbone.__subclasses__():
         monkeypatch.setattr(kind, "model_name", "test_vit")
+
+
+@pytest.fixture
+def miniatures(monkeypatch, miniature_towers):
+    """Networks of the same families. test_backbones.py trains the full-size ones."""
+    for backbone, name in {
+        ResNet18: "test_resnet",
+        ResNet50: "test_byobnet",
+        DinoV2Small: "test_vit",
+    }.items():
+        monkeypatch.setattr(backbone, "model_name", name)

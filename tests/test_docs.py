@@ -25,7 +25,8 @@ def blocks(page, language):
 
 
 def commands(page):
-    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    """Workers take seconds to start, and have tests of their own."""
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").replace("--jobs 2", "--jobs 1").splitlines()
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("dassl-ssdg ")]
 
 

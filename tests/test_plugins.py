@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from forked import Command
 from toy import same, weights, write_image
 
 import dassl_ssdg
@@ -28,9 +29,11 @@ pytestmark = pytest.mark.usefixtures("forgetting_plugins")
 
 
 @pytest.mark.parametrize(("kind", "name"), BUILT_IN, ids=[f"{kind.kind}-{name}" for kind, name in BUILT_IN])
-def test_every_built_in_part_keeps_its_contract(kind, name, random_vgg, miniature_towers):
+def test_every_built_in_part_keeps_its_contract(toy, kind, name, random_vgg, miniatures):
     clip = {"MODEL.BACKBONE": {"NAME": "clip_b32", "PRETRAINED": False}} if name in ("text", "lora") else {}
-    assert extend.check_part(kind, name, {"DATASET.LABELS_PER_CLASS": 1} | clip) is None
+    small = {"NAME": "PACS", "ROOT": toy.root, "TARGET_DOMAINS": "sketch", "LABELS_PER_CLASS": 1}
+    data = {} if kind.kind == "dataset" else {"DATASET": small, "INPUT.SIZE": 16}
+    assert extend.check_part(kind, name, data | clip) is None
 
 
 def test_the_examples_are_shown_in_the_docs_and_keep_their_contracts(tmp_path):
@@ -98,11 +101,6 @@ def test_a_bad_plugin_is_refused_with_its_file(toy, tmp_path, capsys, code, mess
     assert message in error and "mine.py" in error and not (tmp_path / "run").exists()
 
 
-def command(folder, *words, **environment):
-    words = [sys.executable, "-m", "dassl_ssdg", *map(str, words)]
-    return subprocess.run(words, cwd=folder, env=os.environ | environment, capture_output=True, text=True)
-
-
 def test_a_filter_and_a_recipe_from_one_file_get_their_rows_in_workers(toy, tmp_path):
     recipe = (
         "\nfrom dassl_ssdg.extend import register_recipe\nregister_recipe(__file__.replace('.py', '.yaml'))\n"
@@ -121,8 +119,7 @@ def test_a_filter_and_a_recipe_from_one_file_get_their_rows_in_workers(toy, tmp_
         "--output-dir",
         "out",
     ]
-    done = command(tmp_path, "ablate", "--drop-each-part", "--jobs", 2, "--no-figures", *flags)
-    assert done.returncode == 0, done.stderr
+    Command("ablate", "--drop-each-part", "--jobs", 2, "--no-figures", *flags, cwd=tmp_path).output()
     rows = [row["row"] for row in csv.DictReader((tmp_path / "out/table.csv").read_text().splitlines())]
     assert rows == ["full", "without confidence filter", "without margin filter", "without all"]
 
@@ -130,11 +127,10 @@ def test_a_filter_and_a_recipe_from_one_file_get_their_rows_in_workers(toy, tmp_
 def test_a_filter_and_a_trainer_class_from_one_file_get_their_rows_in_workers(toy, tmp_path):
     examples = (CHECKOUT / f"examples/{name}.py" for name in ("margin_filter", "self_training"))
     (tmp_path / "mine.py").write_text("".join(path.read_text() for path in examples))
-    listed = command(tmp_path, "components", "--plugin", "mine.py").stdout
+    listed = Command("components", "--plugin", "mine.py", cwd=tmp_path).output()
     assert "**margin**" in listed and "**SelfTraining**" in listed
     flags = ["--plugin", "mine.py", *toy.flags("out", "SelfTraining"), "TRAINER.FILTERS.margin", "on"]
-    done = command(tmp_path, "ablate", "--drop-each-part", "--jobs", 2, "--no-figures", *flags)
-    assert done.returncode == 0, done.stderr
+    Command("ablate", "--drop-each-part", "--jobs", 2, "--no-figures", *flags, cwd=tmp_path).output()
     rows = [row["row"] for row in csv.DictReader((tmp_path / "out/table.csv").read_text().splitlines())]
     assert rows == ["full", "without margin filter"]
     assert not same(*map(weights, (tmp_path / "out/runs").iterdir()))
@@ -144,10 +140,10 @@ def test_a_config_loads_its_plugins_but_a_model_file_never_does(toy, tmp_path):
     (tmp_path / "head.py").write_text((CHECKOUT / "examples/cosine_head.py").read_text())
     (tmp_path / "my.yaml").write_text("PLUGINS: [head.py]\nMODEL: {HEAD: {NAME: cosine, SCALE: 4}}")
     assert main(["train", *toy.flags(tmp_path / "run"), "--config-file", str(tmp_path / "my.yaml")]) == 0
-    refused = command(tmp_path, "predict", "run", toy.images / "photo", "--output", "p.csv")
-    assert refused.returncode == 2 and f"--plugin {tmp_path / 'head.py'}" in refused.stderr
+    refused = Command("predict", "run", toy.images / "photo", "--output", "p.csv", cwd=tmp_path)
+    assert refused.wait() == 2 and f"--plugin {tmp_path / 'head.py'}" in refused.stderr
     (tmp_path / "run/result.json").unlink()
-    assert command(tmp_path, "train", "--resume", "run").returncode == 0
+    assert Command("train", "--resume", "run", cwd=tmp_path).wait() == 0
     assert json.loads((tmp_path / "run/result.json").read_text())["config"]["MODEL.HEAD.SCALE"] == 4
 
 
@@ -158,7 +154,8 @@ def test_an_installed_package_registers_through_its_entry_point(tmp_path):
     (tmp_path / "theirs-1.dist-info/entry_points.txt").write_text(
         "[dassl_ssdg.core.plugins]\ntheirs = theirs\n"
     )
-    assert "**Mixup**" in command(tmp_path, "components", PYTHONPATH=str(tmp_path)).stdout
+    command, variables = [sys.executable, "-m", "dassl_ssdg", "components"], {"PYTHONPATH": str(tmp_path)}
+    assert b"**Mixup**" in subprocess.check_output(command, env=os.environ | variables)
 
 
 def test_the_python_interface_leaves_global_state_alone(toy, tmp_path, capsys):

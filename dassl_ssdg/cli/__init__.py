@@ -11,7 +11,7 @@ from dassl_ssdg import __version__
 from dassl_ssdg.cli import ablate, components, data, deploy, evaluate, report, train, tune
 from dassl_ssdg.cli.arguments import CommandParser
 from dassl_ssdg.core.errors import DivergedError, InputError, ProcessLostError, StoppedError, file_errors
-from dassl_ssdg.runtime.allocator import keep_freed_memory
+from dassl_ssdg.runtime.allocator import tune_own_process
 
 REFUSED = 2
 
@@ -23,7 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for command in (train, ablate, tune, report, evaluate, deploy, data, components):
         command.add_to(commands)
     options = parser.parse_args(arguments)
-    keep_freed_memory()
+    tune_own_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal that lacks a character must not end a run
     try:

@@ -113,7 +113,7 @@ class Loop:
         """Trains to the end, and leaves the network with the weights that are to be tested."""
         progress, train = self.train_state, self.cfg.TRAIN
         pending: list[dict[str, Tensor]] = []
-        allocator.return_large_buffers()
+        allocator.before_training()
         with deferred_signals() as signals, log.progress_bar(progress, self.data.total_steps) as bar:
             while not self.finished:
                 started = time.perf_counter()

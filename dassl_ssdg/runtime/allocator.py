@@ -1,9 +1,13 @@
-"""glibc returns large buffers to the system, so each step would pay for fresh pages. This stops it.
+"""Time that the management of memory would waste.
 
+glibc returns large buffers to the system, so each step would pay for fresh pages. And Python's collector
+walks torch's many objects again and again while they are imported, and at exit: a quarter of a short run.
 The settings hold for the whole process, so only processes of our own make them: commands and workers.
 """
 
+import atexit
 import ctypes
+import gc
 import os
 import platform
 
@@ -11,24 +15,30 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -3, -4
 LARGE_BUFFER = 8 * 2**20
 # A heap that keeps every buffer peaks a quarter higher. Past this many bytes, memory comes first.
 AFFORDABLE_PEAK = 5e9
+RARE_FULL_COLLECTIONS = 200
 _libc: ctypes.CDLL | None = None
+_usual_thresholds: tuple[int, int, int] | None = None
 
 
-def keep_freed_memory() -> None:
-    global _libc
+def tune_own_process() -> None:
+    global _libc, _usual_thresholds
+    if not _usual_thresholds:
+        _usual_thresholds = gc.get_threshold()
+        gc.set_threshold(*_usual_thresholds[:2], RARE_FULL_COLLECTIONS)
+        atexit.register(gc.freeze)
     if platform.libc_ver()[0] == "glibc":
-        os.environ.setdefault(
-            "THP_MEM_ALLOC_ENABLE", "1"
-        )  # torch then asks for huge pages, which come faster
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # torch asks for huge pages, which come faster
         _libc = ctypes.CDLL(None)
         _libc.mallopt(M_TRIM_THRESHOLD, -1)
         _libc.mallopt(M_MMAP_THRESHOLD, LARGE_BUFFER)
         _libc.mallopt(M_MMAP_MAX, 0)
 
 
-def return_large_buffers() -> None:
-    """So that the next step shows what it needs. Does nothing unless `keep_freed_memory` was called."""
-    if _libc:
+def before_training() -> None:
+    """Does nothing unless `tune_own_process` was called."""
+    if _usual_thresholds:  # or a study's finished runs would stay in memory
+        gc.set_threshold(*_usual_thresholds)
+    if _libc:  # so that the first step shows what it needs
         _libc.mallopt(M_MMAP_MAX, 65536)
 
 

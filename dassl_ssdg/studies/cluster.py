@@ -15,7 +15,7 @@ from dassl_ssdg.core.errors import InputError, StoppedError, import_extra
 from dassl_ssdg.core.files import write_text
 from dassl_ssdg.core.formats import FAILURE_FILE
 from dassl_ssdg.engine.helping import with_helpers
-from dassl_ssdg.runtime.allocator import keep_freed_memory
+from dassl_ssdg.runtime.allocator import tune_own_process
 from dassl_ssdg.studies.cluster_options import with_defaults
 from dassl_ssdg.studies.job import Job
 from dassl_ssdg.studies.local import Announce
@@ -46,7 +46,7 @@ class Task:
     def __call__(self) -> None:
         import submitit
 
-        keep_freed_memory()
+        tune_own_process()
         if submitit.JobEnvironment().num_tasks == 1:
             self._run()
             return

@@ -13,7 +13,7 @@ import torch
 
 from dassl_ssdg.core.errors import StoppedError
 from dassl_ssdg.runtime import processes
-from dassl_ssdg.runtime.allocator import keep_freed_memory
+from dassl_ssdg.runtime.allocator import tune_own_process
 from dassl_ssdg.runtime.signals import deferred_signals
 from dassl_ssdg.studies.job import Job, Outcome
 
@@ -102,7 +102,7 @@ def _run_in_workers(waiting: list[Job], workers: list[Worker], note: Announce) -
 def _start_worker(rank: int, threads: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    keep_freed_memory()
+    tune_own_process()
     torch.set_num_threads(threads)
     if torch.cuda.is_available():
         torch.cuda.set_device(rank % torch.cuda.device_count())

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from forked import Command
 from PIL import Image
 
 from dassl_ssdg.cli import main
@@ -71,10 +72,8 @@ def test_the_preview_has_a_row_for_each_view_that_is_read(toy, tmp_path, trainer
 
 
 def test_the_reference_page_is_the_output_of_components():
-    listed = subprocess.run(
-        [sys.executable, "-m", "dassl_ssdg", "components"], capture_output=True, text=True
-    )
-    assert listed.stdout == (CHECKOUT / "docs/reference.md").read_text("utf-8"), "run `make reference`"
+    listed = Command("components").output()
+    assert listed == (CHECKOUT / "docs/reference.md").read_text("utf-8"), "run `make reference`"
 
 
 def test_help_does_not_import_torch():

@@ -1,14 +1,13 @@
 import copy
 import itertools
 import shutil
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
 import pandas
 import pytest
 import torch
+from forked import Command
 from toy import TRAINERS, same, trained, write_image
 
 from dassl_ssdg import api
@@ -164,14 +163,8 @@ class Dim(Augmenter):
     pairs = ["MODEL.BACKBONE.FROZEN", "on", "TRAINER.VIEWS.weak", "dim", "--plugin", str(tmp_path / "dim.py")]
     for factor in (0.5, 0.25):
         (tmp_path / "dim.py").write_text(source.format(factor))
-        command = [
-            sys.executable,
-            "-m",
-            "dassl_ssdg",
-            "train",
-            *toy.flags(tmp_path / str(factor), "Supervised"),
-        ]
-        assert "Computing the frozen" in subprocess.check_output([*command, *pairs], text=True)
+        command = Command("train", *toy.flags(tmp_path / str(factor), "Supervised"), *pairs)
+        assert "Computing the frozen" in command.output()
 
 
 def test_a_fill_that_was_cut_off_goes_on(toy, frozen, cache, computed):

@@ -1,12 +1,11 @@
 import json
 import os
 import signal
-import subprocess
-import sys
 import time
 
 import pytest
 from filelock import FileLock
+from forked import Command
 from toy import same, weights
 
 from dassl_ssdg.cli import main
@@ -63,13 +62,11 @@ def test_a_killed_run_equals_an_unbroken_one(toy, tmp_path):
         "0.2",
     ]
     cut = tmp_path / "cut"
-    command = [sys.executable, "-m", "dassl_ssdg", "train", *toy.flags(cut, "MultiMatch"), *pairs]
-    with subprocess.Popen(command) as process:
-        while process.poll() is None and not (
-            (cut / "log.txt").exists() and "epoch [2/" in (cut / "log.txt").read_text()
-        ):
-            time.sleep(0.01)
-        process.kill()
+    process, log = Command("train", *toy.flags(cut, "MultiMatch"), *pairs), cut / "log.txt"
+    while process.poll() is None and not (log.exists() and "epoch [2/" in log.read_text()):
+        time.sleep(0.01)
+    process.send_signal(signal.SIGKILL)
+    assert process.wait() == -signal.SIGKILL
     assert (cut / "checkpoint.pt").exists() and not (cut / "result.json").exists()
     assert main(["train", "--resume", str(cut)]) == 0
     assert "Resuming after step" in (cut / "log.txt").read_text()

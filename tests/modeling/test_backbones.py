@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import timm
 import torch
 import torchvision
 from toy import same, trained, weights
@@ -138,9 +139,18 @@ def test_a_transformer_sees_the_edges_of_any_size():
     assert images.grad[..., -1, -1].any()
 
 
-def test_a_backbone_that_cannot_take_the_size_is_refused_before_training(toy):
-    with pytest.raises(InputError, match=r"made for INPUT.SIZE \[224, 224\]"):
-        toy.loop("Supervised", VIT | {"MODEL.BACKBONE": "efficientformer_l1", "INPUT.SIZE": 64})
+def test_a_backbone_that_cannot_take_the_size_is_refused_before_training(toy, monkeypatch):
+    monkeypatch.setattr(timm.models.ResNet, "forward_features", lambda _, images: images.view(3, 160, 160))
+    with pytest.raises(InputError, match=r"made for INPUT.SIZE \[160, 160\]"):
+        toy.loop("Supervised", VIT | {"MODEL.BACKBONE": "test_resnet"})
+
+
+@pytest.mark.parametrize("name", ["resnet18", "resnet50", "dinov2_small"])
+def test_the_full_size_backbones_take_a_step(toy, name):
+    loop = toy.loop("Supervised", {"MODEL.BACKBONE": {"NAME": name, "PRETRAINED": False}})
+    last = [*loop.network.backbone.parameters()][-1]
+    before = last.clone()
+    assert loop.step()["loss/supervised"].isfinite() and not torch.equal(last, before)
 
 
 def test_hub_names_are_backbones_and_an_unknown_name_points_to_timm():

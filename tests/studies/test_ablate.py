@@ -2,12 +2,11 @@ import csv
 import json
 import re
 import signal
-import subprocess
-import sys
 import time
 from pathlib import Path
 
 import pytest
+from forked import Command
 from toy import contents
 
 from dassl_ssdg.cli import main
@@ -56,7 +55,7 @@ def ablate(toy, folder, text):
 
 
 def in_a_process(toy, folder, text):
-    return subprocess.Popen([sys.executable, "-m", "dassl_ssdg", *words(toy, folder, f"--no-figures {text}")])
+    return Command(*words(toy, folder, f"--no-figures {text}"))
 
 
 def table(folder):

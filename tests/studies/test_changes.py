@@ -3,10 +3,9 @@
 import csv
 import os
 import shutil
-import subprocess
-import sys
 
 import pytest
+from forked import Command
 from toy import write_image
 
 from dassl_ssdg import api
@@ -67,16 +66,15 @@ def test_changed_test_images_or_keys_are_only_scored_again(clinics, ablate, tmp_
 def test_an_edited_plugin_is_trained_again_and_a_moved_project_is_not(clinics, tmp_path):
     code = "from dassl_ssdg.extend import *\n@FILTER_REGISTRY.register()\nclass Mine(Filter):\n"
     code += "    def forward(self, candidates): return candidates.probabilities[..., 0] * 0 + {}"
-    command = f"{sys.executable} -m dassl_ssdg ablate --trainers SoftMatch --dataset-config-file toy.yaml"
-    command += " --root sheet.csv"
+    command = "ablate --trainers SoftMatch --dataset-config-file toy.yaml --root sheet.csv"
     command += " --output-dir out --no-figures --plugin mine.py --metrics keep_rate TRAINER.FILTERS.mine on"
     for weight in (0, 1):
         (clinics.root / "mine.py").write_text(code.format(weight))
-        said = subprocess.check_output(command.split(), cwd=clinics.root, text=True)
+        said = Command(*command.split(), cwd=clinics.root).output()
         assert [row[2] for row in table(clinics.root / "out")] == [f"{100.0 * weight}"]
     assert "since the code of Mine changed" in said
     moved = clinics.root.rename(tmp_path / "moved")
-    assert subprocess.check_output(command.split(), cwd=moved, text=True).startswith("0 of 1")
+    assert Command(*command.split(), cwd=moved).output().startswith("0 of 1")
     assert len(table(moved / "out")) == 1
 
 
@@ -150,8 +148,7 @@ def test_a_users_file_or_edit_is_never_replaced(clinics, ablate, tmp_path):
 def test_files_follow_the_umask_and_a_full_disk_gets_a_message(clinics, tmp_path):
     clinics.train(tmp_path / "run")
     assert len({path.stat().st_mode for path in tmp_path.glob("run/[a-z]*.*")}) == 1
-    command = f"trap '' XFSZ; ulimit -f 100; {sys.executable} -m dassl_ssdg train MODEL.BACKBONE.WIDTH 16 "
-    done = subprocess.run(
-        command + " ".join(clinics.flags(tmp_path / "full")), shell=True, capture_output=True, text=True
+    done = Command(
+        "train", "MODEL.BACKBONE.WIDTH", 16, *clinics.flags(tmp_path / "full"), max_file_bytes=51_200
     )
-    assert done.returncode == 2 and "checkpoint.pt: File too large" in done.stderr
+    assert done.wait() == 2 and "checkpoint.pt: File too large" in done.stderr

@@ -10,7 +10,6 @@ from toy import keeping_some, same, trained
 from dassl_ssdg.config import schema
 from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.core.registry import AUGMENTER_REGISTRY
-from dassl_ssdg.modeling.backbones import DinoV2Small, ResNet18, ResNet50
 
 NO_PSEUDO_LABELS = "no loss reads pseudo-labels"
 NOTHING_TO_FILTER = "this run makes no pseudo-labels"
@@ -101,17 +100,6 @@ def may_be_refused(names):
     """Only where the documented rules could apply: any other pair must train."""
     without_strong_views = {*LABELED_ONLY, "EntMin", "MeanTeacher"}
     return bool(names & without_strong_views) or bool(names & {"local_global", "expert_consistency"})
-
-
-@pytest.fixture
-def miniatures(monkeypatch, miniature_towers):
-    """Networks of the same families. The full-size ones are trained by check_part."""
-    for backbone, name in {
-        ResNet18: "test_resnet",
-        ResNet50: "test_byobnet",
-        DinoV2Small: "test_vit",
-    }.items():
-        monkeypatch.setattr(backbone, "model_name", name)
 
 
 @pytest.mark.parametrize("pair", PAIRS, ids=lambda pair: "+".join(name for _, name in pair))

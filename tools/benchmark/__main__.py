@@ -10,9 +10,8 @@ from pathlib import Path
 
 from processes import timed
 from tabulate import tabulate
-from work import VARIANTS, Bench, child
+from work import KINDS, VARIANTS, Bench, child
 
-KINDS = ("steps", "start", "evaluation", "predict", "onnx", "features", "study")
 INTERFACES = ("command", "python")
 HEADERS = ("Work", "Size", "Interface", "Seconds", "Peak GB", "Baseline", "Ratio")
 USUAL_TRAINERS = ("FixMatch", "MultiMatch-no-style")

@@ -12,6 +12,7 @@ from typing import Any
 from processes import Timing, timed
 
 COMMAND = (sys.executable, "-m", "dassl_ssdg")
+KINDS = ("steps", "start", "evaluation", "predict", "onnx", "features", "study")
 TARGET = "art_painting"
 # Beside the trainers as they are: a trainer with other settings.
 VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -117,7 +118,11 @@ class Bench:
     def features(self) -> Iterator[Measure]:
         """One source domain is enough to time the filling."""
         cache, folder = {"DASSL_SSDG_CACHE": str(self._new_folder())}, self._new_folder()
-        settings = {"DATASET.SOURCE_DOMAINS": "photo", "DATASET.NUM_LABELED": 70, "TRAIN.MAX_STEPS": 2000}
+        settings = {
+            "DATASET.SOURCE_DOMAINS": "photo",
+            "DATASET.LABELS_PER_CLASS": 10,
+            "TRAIN.MAX_STEPS": 2000,
+        }
         for work, seeds in {
             "A frozen run, filling the cache": [1],
             "4 more runs on those features": [2, 3, 4, 5],
