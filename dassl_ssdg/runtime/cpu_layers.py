@@ -19,9 +19,8 @@ class Conv3x3(nn.Conv2d):
             return super().forward(input)
         if max(input.shape[2:]) <= MAX_SIDE:
             return self._with_bias(self._as_matrix_product(input))
-        is_wide = min(self.in_channels, self.out_channels) >= winograd.MIN_CHANNELS
-        # Lower precisions cannot bear Winograd's rounding. It was measured to pay on CPUs with AVX2 alone.
-        if is_wide and _in_float32(input) and torch.backends.cpu.get_cpu_capability() == "AVX2":
+        is_wide = min(self.in_channels, self.out_channels) >= winograd.min_trained_channels()
+        if is_wide and _in_float32(input):  # lower precisions cannot bear Winograd's rounding
             return self._with_bias(winograd.Convolution.apply(input, self.weight))
         return super().forward(input)
 

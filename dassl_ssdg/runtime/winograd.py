@@ -4,7 +4,8 @@ PyTorch's float32 CPU convolutions are direct and run at the processor's peak, s
 make them faster. A 6x6 input tile d and a kernel g give the 4x4 output A [(G g G') * (B d B')] A'.
 """
 
-from functools import lru_cache
+import math
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import torch
@@ -32,6 +33,17 @@ KERNEL_TRANSFORM = torch.kron(_G, _G)
 OUTPUT_TRANSFORM = torch.tensor(  # A
     [[1.0, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]]
 )
+
+
+@cache
+def min_trained_channels() -> float:
+    """From how many channels `Convolution` is faster than torch's own on this CPU."""
+    kind = torch.backends.cpu.get_cpu_capability()
+    if kind == "AVX2":
+        return MIN_CHANNELS
+    # MKL's matrix products use AVX-512 on Intel alone, while direct convolutions use it everywhere.
+    is_intel = "Intel" in str(torch.cpu.get_capabilities().get("cpu_name"))
+    return 2 * MIN_CHANNELS if kind == "AVX512" and is_intel else math.inf
 
 
 def transform_kernels(weight: Tensor) -> Tensor:
