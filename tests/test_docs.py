@@ -16,6 +16,7 @@ from dassl_ssdg.studies import plan, requests
 
 CHECKOUT = Path(__file__).parents[1]
 TINY = "MODEL.BACKBONE small_cnn INPUT.SIZE 16 TRAIN.MAX_STEPS 2 DATALOADER.TRAIN_X.BATCH_SIZE 8"
+TINY += " TEST.PSEUDO_LABELS off TEST.BOOTSTRAP 20"
 TARGETS = {"demo": "stitch", "pacs": "photo", "pacs64": "photo", "multimatch_table2": "photo"}
 PAGES = ["../README.md", *sorted(path.name for path in CHECKOUT.glob("docs/*.md"))]
 

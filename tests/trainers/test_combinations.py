@@ -7,6 +7,7 @@ import pytest
 import torch
 from toy import keeping_some, same, trained
 
+from dassl_ssdg.augmenters import randaugment
 from dassl_ssdg.config import schema
 from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.core.registry import AUGMENTER_REGISTRY
@@ -103,9 +104,13 @@ def may_be_refused(names):
 
 
 @pytest.mark.parametrize("pair", PAIRS, ids=lambda pair: "+".join(name for _, name in pair))
-def test_every_pair_of_parts_trains_or_is_a_documented_refusal(toy, pair, random_vgg, miniatures):
+def test_every_pair_of_parts_trains_or_is_a_documented_refusal(
+    toy, pair, random_vgg, miniatures, monkeypatch
+):
     settings, (places, names) = settings_of(pair), map(set, zip(*pair))
     trainer = settings.pop("TRAINER", "FixMatch")
+    if "augmenters" not in names:  # RandAugment is slow, and meets every part in that bundle
+        monkeypatch.setattr(randaugment, "apply_operations", lambda images, *_: images)
     if "confidence" in names or keeping_some(trainer):
         settings.pop("TRAINER.FILTERS.confidence", None)
         settings["TRAINER.FILTERS.confidence.THRESHOLD"] = 0

@@ -44,7 +44,7 @@ def time_baseline(template: str, job: str, size: int) -> float:
 def main() -> None:
     options = parse_arguments()
     every_trainer = [*timed(child("list_trainers")).last_line.split(), *VARIANTS] if options.all else ()
-    trainers, rows = options.trainers or every_trainer or USUAL_TRAINERS, []
+    rows = []
     for size, interface in itertools.product(options.sizes, options.interfaces):
         usual = USUAL_WORK.get((size, interface), ("steps",) * (interface == "command"))
         with tempfile.TemporaryDirectory() as scratch:
@@ -52,6 +52,7 @@ def main() -> None:
                 (options.root.expanduser(), Path(scratch)),
                 options.steps or (10 if size <= 128 else 3),
             )
+            trainers = options.trainers or every_trainer or USUAL_TRAINERS[: 2 if size <= 128 else 1]
             bench = Bench(
                 *places, size, interface == "python", trainers, options.precisions, steps, dict(options.set)
             )
