@@ -57,8 +57,9 @@ class Machine(AbstractContextManager["Machine"]):
             note(job, job())
 
     def __exit__(self, error: object, *_: object) -> None:
+        # Idle workers are waited for: inside a multiprocessing child, exit could hang on one that is left.
         for worker in self.workers:
-            worker.pool.shutdown(wait=error is None, cancel_futures=True)
+            worker.pool.shutdown(wait=error in (None, StoppedError), cancel_futures=True)
 
 
 class Worker:
