@@ -49,3 +49,14 @@ def test_every_kind_of_work_runs(toy, tmp_path, monkeypatch, capsys, through_pyt
     pairs = SMALL | {"TRAIN.MAX_STEPS": "2", "TEST.PAGE": "off", "MODEL.BACKBONE.WIDTH": "4"}
     bench = work.Bench(toy.root, tmp_path, 16, through_python, ["FixMatch"], ["fp32"], 1, pairs)
     assert len([measure for kind in work.KINDS for measure in getattr(bench, kind)()]) == count
+
+
+def test_a_command_is_timed_until_its_line_and_then_killed(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(BENCHMARK)
+    timed = import_module("processes").timed
+    late = "import sys, time; print('early'); print('Running on'); time.sleep(60); open(sys.argv[1], 'w')"
+    assert timed([sys.executable, "-c", late, tmp_path / "late"], "Running").last_line == "Running on\n"
+    assert not (tmp_path / "late").exists()
+    for script, until in (("print('early')", "Running"), ("raise SystemExit(3)", "")):
+        with pytest.raises(SystemExit, match="This command failed"):
+            timed([sys.executable, "-c", script], until)

@@ -34,10 +34,14 @@ def tune_own_process() -> None:
         _libc.mallopt(M_MMAP_MAX, 0)
 
 
-def before_training() -> None:
-    """Does nothing unless `tune_own_process` was called."""
-    if _usual_thresholds:  # or a study's finished runs would stay in memory
+def end_start_up() -> None:
+    """Collects as usual again, or finished runs would stay in memory. It undoes only `tune_own_process`."""
+    if _usual_thresholds:
         gc.set_threshold(*_usual_thresholds)
+
+
+def before_training() -> None:
+    end_start_up()
     if _libc:  # so that the first step shows what it needs
         _libc.mallopt(M_MMAP_MAX, 65536)
 

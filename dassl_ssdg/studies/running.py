@@ -13,7 +13,7 @@ from dassl_ssdg.reports import check_report_files, write_report
 from dassl_ssdg.reports.notes import merged_notes
 from dassl_ssdg.reports.runs import ResultStore
 from dassl_ssdg.reports.tables import Section, build_section
-from dassl_ssdg.runtime import processes
+from dassl_ssdg.runtime import allocator, processes
 from dassl_ssdg.runtime.device import choose_device
 from dassl_ssdg.studies.changes import change_notes, record_study
 from dassl_ssdg.studies.checking import check_plan
@@ -81,6 +81,7 @@ def missing_jobs(plan: Plan) -> list[Job]:
 
 @contextmanager
 def job_runner(jobs: int | None, cluster: Cluster | None, folder: Path) -> Iterator[Runner]:
+    allocator.end_start_up()
     if cluster:
         yield partial(run_on_cluster, make_executor(cluster, folder, jobs))
     else:

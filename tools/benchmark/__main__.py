@@ -5,6 +5,7 @@ import itertools
 import json
 import shlex
 import tempfile
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -14,9 +15,20 @@ from work import KINDS, VARIANTS, Bench, child
 
 INTERFACES = ("command", "python")
 HEADERS = ("Work", "Size", "Interface", "Seconds", "Peak GB", "Baseline", "Ratio")
-USUAL_TRAINERS = ("FixMatch", "MultiMatch-no-style")
-# By size and interface, what fits into a quarter of an hour on two cores.
-USUAL_WORK = {(64, "command"): KINDS, (64, "python"): ("predict",), (224, "command"): ("steps",)}
+LARGEST_SMALL_SIZE = 128
+
+
+@dataclass(frozen=True)
+class Usual:
+    """What fits into a quarter of an hour on two cores. `work` is by interface."""
+
+    steps: int
+    trainers: tuple[str, ...]
+    work: dict[str, tuple[str, ...]]
+
+
+SMALL = Usual(10, ("FixMatch", "MultiMatch-no-style"), {"command": KINDS, "python": ("predict",)})
+LARGE = Usual(3, ("FixMatch",), {"command": ("steps",), "python": ()})
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -46,17 +58,19 @@ def main() -> None:
     every_trainer = [*timed(child("list_trainers")).last_line.split(), *VARIANTS] if options.all else ()
     rows = []
     for size, interface in itertools.product(options.sizes, options.interfaces):
-        usual = USUAL_WORK.get((size, interface), ("steps",) * (interface == "command"))
+        usual = SMALL if size <= LARGEST_SMALL_SIZE else LARGE
         with tempfile.TemporaryDirectory() as scratch:
-            places, steps = (
-                (options.root.expanduser(), Path(scratch)),
-                options.steps or (10 if size <= 128 else 3),
-            )
-            trainers = options.trainers or every_trainer or USUAL_TRAINERS[: 2 if size <= 128 else 1]
             bench = Bench(
-                *places, size, interface == "python", trainers, options.precisions, steps, dict(options.set)
+                root=options.root.expanduser(),
+                scratch=Path(scratch),
+                size=size,
+                through_python=interface == "python",
+                trainers=options.trainers or every_trainer or usual.trainers,
+                precisions=options.precisions,
+                step_count=options.steps or usual.steps,
+                pairs=dict(options.set),
             )
-            for kind in options.work or (KINDS if options.all else usual):
+            for kind in options.work or (KINDS if options.all else usual.work[interface]):
                 for measure in getattr(bench, kind)():
                     seconds, compared = measure.timing.seconds, []
                     if options.baseline and measure.job:
