@@ -1,42 +1,46 @@
 """Layers that compute what torch's do, through kernels that a CPU runs faster."""
 
-import itertools
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from dassl_ssdg.runtime import winograd
-
-MAX_SIDE = 2
+from dassl_ssdg.core.user_code import is_library_code
+from dassl_ssdg.runtime import small_maps, winograd
 
 
 class Conv3x3(nn.Conv2d):
-    """A padded 3 x 3 convolution in fewer multiplications."""
+    """A padded 3 x 3 convolution, of stride 1 or 2, in fewer or faster multiplications."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if not _runs_on_cpu(input) or not len(input):
+        method = self._method(input) if _runs_on_cpu(input) and len(input) else None
+        if method is None:
             return super().forward(input)
-        if max(input.shape[2:]) <= MAX_SIDE:
-            return self._with_bias(self._as_matrix_product(input))
-        is_wide = min(self.in_channels, self.out_channels) >= winograd.min_trained_channels()
-        if is_wide and _in_float32(input):  # lower precisions cannot bear Winograd's rounding
-            return self._with_bias(winograd.Convolution.apply(input, self.weight))
-        return super().forward(input)
-
-    def _with_bias(self, output: Tensor) -> Tensor:
-        """It has one once BatchNorm is folded into it."""
+        output = method(input, self.weight)
+        # It has a bias once BatchNorm is folded into it.
         return output if self.bias is None else output.add_(self.bias[:, None, None])
 
-    def _as_matrix_product(self, input: Tensor) -> Tensor:
-        """On a map of 2 x 2, as in a ResNet's last stage at 64 px, every output sees every input."""
-        count, _, height, width = input.shape
-        weight = self.weight.to(input.dtype).permute(0, 2, 3, 1).flatten(1, 2).unbind(1)
-        places = list(itertools.product(range(height), range(width)))
-        taps = [weight[3 * (y - row + 1) + x - column + 1] for row, column in places for y, x in places]
-        matrix = torch.stack(taps, 1).view(self.out_channels * len(places), -1)
-        output = F.linear(input.permute(0, 2, 3, 1).flatten(1), matrix)
-        return output.view(count, -1, height, width).contiguous(memory_format=torch.channels_last)
+    def _method(self, input: Tensor) -> Callable[[Tensor, Tensor], Tensor] | None:
+        """Lower precisions cannot bear the rounding of a method that saves multiplications."""
+        sides, in_float32 = input.shape[2:], _in_float32(input)
+        is_wide = in_float32 and min(self.in_channels, self.out_channels) >= winograd.min_channels()
+        if self.stride == (2, 2):
+            return small_maps.by_patches if is_wide and max(sides) <= small_maps.MAX_PATCHED_SIDE else None
+        if sides == (2, 2) and in_float32:
+            return small_maps.by_karatsuba
+        if max(sides) <= 2:
+            return small_maps.by_one_product
+        return winograd.Convolution.apply if is_wide else None
+
+
+class RectifiedPool(nn.MaxPool2d):
+    """ReLU and then max pooling. The other order gives the same, and rectifies a quarter of the values."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not _runs_on_cpu(input):
+            return super().forward(input.relu_())
+        return super().forward(input).relu_()
 
 
 class StridedPointwiseConv(nn.Conv2d):
@@ -70,15 +74,24 @@ def _in_float32(input: Tensor) -> bool:
     return input.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
 
 
+def _has_resnet_stem(model: nn.Module) -> bool:
+    if (type(model).__module__, type(model).__name__) != ("timm.models.resnet", "ResNet"):
+        return False
+    return (type(model.act1), type(model.maxpool)) == (nn.ReLU, nn.MaxPool2d)
+
+
 def use_cpu_layers(backbone: nn.Module) -> None:
     """They have the same weights under the same names, so saved models do not differ."""
     for layer in backbone.modules():
-        if type(layer) is nn.Linear and torch.backends.mkldnn.is_available():
+        # A plug-in's own code may read the ReLU's output.
+        if _has_resnet_stem(layer) and is_library_code(type(backbone)):
+            layer.act1, layer.maxpool.__class__ = nn.Identity(), RectifiedPool
+        elif type(layer) is nn.Linear and torch.backends.mkldnn.is_available():
             layer.__class__ = PointwiseLinear
         elif type(layer) is nn.Conv2d and (layer.kernel_size, layer.padding) == ((1, 1), (0, 0)):
             if layer.stride != (1, 1):
                 layer.__class__ = StridedPointwiseConv
         elif type(layer) is nn.Conv2d and layer.bias is None and layer.padding_mode == "zeros":
-            shape = (layer.kernel_size, layer.stride, layer.padding, layer.dilation, layer.groups)
-            if shape == ((3, 3), (1, 1), (1, 1), (1, 1), 1):
+            shape = (layer.kernel_size, layer.padding, layer.dilation, layer.groups)
+            if shape == ((3, 3), (1, 1), (1, 1), 1) and layer.stride in ((1, 1), (2, 2)):
                 layer.__class__ = Conv3x3

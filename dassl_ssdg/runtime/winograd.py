@@ -36,7 +36,7 @@ OUTPUT_TRANSFORM = torch.tensor(  # A
 
 
 @cache
-def min_trained_channels() -> float:
+def min_channels() -> float:
     """From how many channels `Convolution` is faster than torch's own on this CPU."""
     kind = torch.backends.cpu.get_cpu_capability()
     if kind == "AVX2":

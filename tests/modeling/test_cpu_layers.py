@@ -3,23 +3,33 @@ import copy
 import pytest
 import torch
 
+from dassl_ssdg.modeling.backbones import ResNet18
 from dassl_ssdg.runtime import winograd
-from dassl_ssdg.runtime.cpu_layers import Conv3x3, PointwiseLinear, StridedPointwiseConv, use_cpu_layers
+from dassl_ssdg.runtime.cpu_layers import (
+    Conv3x3,
+    PointwiseLinear,
+    RectifiedPool,
+    StridedPointwiseConv,
+    use_cpu_layers,
+)
 
 CONVOLUTION, LINEAR = torch.nn.Conv2d(5, 7, 3, padding=1, bias=False), torch.nn.Linear(5, 7)
+STRIDED = torch.nn.Conv2d(5, 7, 3, 2, padding=1, bias=False)
 
 
 @pytest.mark.parametrize(
     ("kind", "plain", "shape"),
     [(Conv3x3, CONVOLUTION, (3, 5, *size)) for size in [(1, 1), (1, 2), (2, 1), (2, 2), (3, 2)]]
+    + [(Conv3x3, STRIDED, (3, 5, *size)) for size in [(1, 1), (2, 2), (4, 4), (7, 8), (3, 6), (9, 4)]]
     + [(StridedPointwiseConv, torch.nn.Conv2d(5, 7, 1, 2), (3, 5, 7, 8))]
     + [(PointwiseLinear, LINEAR, shape) for shape in [(3, 5), (1, 1, 5), (3, 4000, 5), (2, 3, 4, 5)]],
 )
-def test_outputs_and_gradients_equal_torchs(kind, plain, shape):
+def test_outputs_and_gradients_equal_torchs(kind, plain, shape, monkeypatch):
+    monkeypatch.setattr(winograd, "min_channels", lambda: 1)
     fast, inputs = copy.deepcopy(plain), torch.randn(shape, requires_grad=True)
     use_cpu_layers(fast)
     assert type(fast) is kind
-    torch.testing.assert_close(fast(inputs), plain(inputs))
+    torch.testing.assert_close(fast(inputs), plain(inputs), rtol=1e-4, atol=1e-5)
     gradients = [
         torch.autograd.grad(layer(inputs).square().mean(), (inputs, layer.weight)) for layer in (fast, plain)
     ]
@@ -38,3 +48,24 @@ def test_winograds_convolution_has_torchs_first_and_second_derivatives(shape):
 
     fast, plain = winograd.Convolution.apply(*inputs), torch.nn.functional.conv2d(*inputs, padding=1)
     torch.testing.assert_close(derivatives(fast), derivatives(plain), rtol=1e-4, atol=2e-4)
+
+
+def test_lower_precisions_take_a_small_map_as_one_product():
+    fast, inputs = copy.deepcopy(CONVOLUTION), torch.randn(3, 5, 2, 2)
+    use_cpu_layers(fast)
+    with torch.autocast("cpu", torch.bfloat16):
+        torch.testing.assert_close(fast(inputs), CONVOLUTION(inputs))
+
+
+def test_a_resnet_that_pools_before_it_rectifies_has_the_same_gradients():
+    plain, images = ResNet18((32, 32), pretrained=False).eval(), torch.randn(2, 3, 32, 32)
+    use_cpu_layers(fast := copy.deepcopy(plain))
+    assert type(fast.model.maxpool) is RectifiedPool
+    gradients = [torch.autograd.grad(each(images).sum(), each.model.conv1.weight) for each in (fast, plain)]
+    torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
+
+
+def test_a_plug_in_keeps_its_resnets_stem():
+    backbone = type("Own", (ResNet18,), {"__module__": __name__})((32, 32), pretrained=False)
+    use_cpu_layers(backbone)
+    assert type(backbone.model.act1) is torch.nn.ReLU
