@@ -25,11 +25,12 @@ STRIDED = torch.nn.Conv2d(5, 7, 3, 2, padding=1, bias=False)
     + [(PointwiseLinear, LINEAR, shape) for shape in [(3, 5), (1, 1, 5), (3, 4000, 5), (2, 3, 4, 5)]],
 )
 def test_outputs_and_gradients_equal_torchs(kind, plain, shape, monkeypatch):
-    monkeypatch.setattr(winograd, "min_channels", lambda: 1)
+    if plain is STRIDED:  # only wide layers go by patches
+        monkeypatch.setattr(winograd, "min_channels", lambda: 1)
     fast, inputs = copy.deepcopy(plain), torch.randn(shape, requires_grad=True)
     use_cpu_layers(fast)
     assert type(fast) is kind
-    torch.testing.assert_close(fast(inputs), plain(inputs), rtol=1e-4, atol=1e-5)
+    torch.testing.assert_close(fast(inputs), plain(inputs))
     gradients = [
         torch.autograd.grad(layer(inputs).square().mean(), (inputs, layer.weight)) for layer in (fast, plain)
     ]
