@@ -126,12 +126,17 @@ def _fill(
     if missing:
         pictures = {}
         with (store / name).open("rb+" if count else "wb") as file:
-            file.seek(count * row_bytes)  # over what a killed run left half written
             decoded = map_files(
                 partial(decode_image, geometry=geometry), [catalog.folder / each for each in missing]
             )
-            for row, (path, (pixels, picture)) in enumerate(zip(missing, decoded), count):
-                file.write(np.ascontiguousarray(pixels).data)
+            for path, (pixels, picture) in zip(missing, decoded):
+                row, data = index.get(path, ("", count))[1], pixels.tobytes()
+                file.seek(row * row_bytes)
+                # A copy or a new mount changes every file's stamp, and no pixel.
+                if row == count or file.read(row_bytes) != data:
+                    file.seek(count * row_bytes)  # over what a killed run left half written
+                    file.write(data)
+                    row, count = count, count + 1
                 index[path], pictures[path] = (catalog.stamp(path), row), picture
             file.flush()
             os.fsync(file.fileno())

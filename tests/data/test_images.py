@@ -1,3 +1,4 @@
+import os
 import struct
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ from toy import contents, write_image
 from dassl_ssdg import load_run
 from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.data import store
+from dassl_ssdg.data.cache import cache_folder
 from dassl_ssdg.data.catalog import Catalog
 from dassl_ssdg.data.images import Geometry, decode_image, least_bit_depth, load_image
 from dassl_ssdg.data.listing import list_images
@@ -79,6 +81,19 @@ def test_the_store_decodes_once_notices_changes_and_writes_nothing_beside_the_da
     )
     assert torch.equal(stored(tmp_path, names[::-1]), decoded(tmp_path, names[::-1]))
     assert loaded == [tmp_path / "3.png"]
+
+
+def test_files_that_were_only_touched_take_no_more_room(tmp_path, names):
+    def room():
+        return sum(each.stat().st_size for each in cache_folder().rglob("*.rows"))
+
+    stored(tmp_path, names)
+    before = room()
+    for name in names:
+        os.utime(tmp_path / name, (1, 1))
+    write_image(tmp_path / "3.png", 99)
+    assert torch.equal(stored(tmp_path, names), decoded(tmp_path, names))
+    assert room() - before == 16 * 16 * 3
 
 
 def test_runs_may_fill_one_store_at_once(tmp_path, names):
