@@ -1,6 +1,7 @@
 """Layers that compute what torch's do, through kernels that a CPU runs faster."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -40,7 +41,28 @@ class RectifiedPool(nn.MaxPool2d):
     def forward(self, input: Tensor) -> Tensor:
         if not _runs_on_cpu(input):
             return super().forward(input.relu_())
-        return super().forward(input).relu_()
+        if not (input.requires_grad and torch.is_grad_enabled()):
+            return super().forward(input).relu_()
+        window = (self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode)
+        pooled: Tensor = _MaxPool.apply(input, window)
+        return pooled.relu_()
+
+
+class _MaxPool(torch.autograd.Function):
+    """Keeps only where the maxima lay. Torch's own keeps its input too, a sixth of a ResNet-18's memory."""
+
+    @staticmethod
+    def forward(ctx: Any, input: Tensor, window: tuple[Any, ...]) -> Tensor:
+        output: Tensor
+        output, indices = torch.ops.aten.max_pool2d_with_indices(input, *window)
+        ctx.save_for_backward(indices.int())
+        ctx.input, ctx.window = input.to("meta"), window
+        return output
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        unread, indices = torch.empty_like(ctx.input, device="cpu"), ctx.saved_tensors[0].long()
+        return torch.ops.aten.max_pool2d_with_indices_backward(gradient, unread, *ctx.window, indices), None
 
 
 class StridedPointwiseConv(nn.Conv2d):

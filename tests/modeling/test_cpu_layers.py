@@ -66,6 +66,16 @@ def test_a_resnet_that_pools_before_it_rectifies_has_the_same_gradients():
     torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_the_rectified_pool_has_two_derivatives_without_keeping_its_input(layout):
+    pool, saved = RectifiedPool(3, 2, 1), []
+    maps = torch.randn(2, 3, 7, 6).double().contiguous(memory_format=layout).requires_grad_()
+    assert torch.autograd.gradcheck(pool, maps) and torch.autograd.gradgradcheck(pool, maps)
+    with torch.autograd.graph.saved_tensors_hooks(lambda each: saved.append(each.shape), lambda _: None):
+        pooled = pool(maps)
+    assert set(saved) == {pooled.shape}
+
+
 def test_a_plug_in_keeps_its_resnets_stem():
     backbone = type("Own", (ResNet18,), {"__module__": __name__})((32, 32), pretrained=False)
     use_cpu_layers(backbone)
