@@ -14,7 +14,7 @@ import platform
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -3, -4
 LARGE_BUFFER = 8 * 2**20
 # A heap that keeps every buffer peaks a quarter higher. Past this many bytes, memory comes first.
-AFFORDABLE_PEAK = 5e9
+AFFORDABLE_PEAK = 5.4e9
 RARE_FULL_COLLECTIONS = 200
 _libc: ctypes.CDLL | None = None
 _usual_thresholds: tuple[int, int, int] | None = None

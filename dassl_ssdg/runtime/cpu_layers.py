@@ -49,19 +49,19 @@ class RectifiedPool(nn.MaxPool2d):
 
 
 class _MaxPool(torch.autograd.Function):
-    """Keeps only where the maxima lay. Torch's own keeps its input too, a sixth of a ResNet-18's memory."""
+    """Keeps only where the maxima lay. Torch's own keeps its input too, a seventh of a ResNet-18's memory."""
 
     @staticmethod
     def forward(ctx: Any, input: Tensor, window: tuple[Any, ...]) -> Tensor:
         output: Tensor
         output, indices = torch.ops.aten.max_pool2d_with_indices(input, *window)
-        ctx.save_for_backward(indices.int())
+        ctx.save_for_backward(indices)
         ctx.input, ctx.window = input.to("meta"), window
         return output
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        unread, indices = torch.empty_like(ctx.input, device="cpu"), ctx.saved_tensors[0].long()
+        unread, indices = torch.empty_like(ctx.input, device="cpu"), ctx.saved_tensors[0]
         return torch.ops.aten.max_pool2d_with_indices_backward(gradient, unread, *ctx.window, indices), None
 
 
