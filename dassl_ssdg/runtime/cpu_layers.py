@@ -27,7 +27,8 @@ class Conv3x3(nn.Conv2d):
         sides, in_float32 = input.shape[2:], _in_float32(input)
         is_wide = in_float32 and min(self.in_channels, self.out_channels) >= winograd.min_channels()
         if self.stride == (2, 2):
-            return small_maps.by_patches if is_wide and max(sides) <= small_maps.MAX_PATCHED_SIDE else None
+            limit = small_maps.MAX_PATCHED_SIDE if in_float32 else small_maps.MAX_PATCHED_SIDE // 2
+            return small_maps.by_patches if (is_wide or not in_float32) and max(sides) <= limit else None
         if sides == (2, 2) and in_float32:
             return small_maps.by_karatsuba
         if max(sides) <= 2:

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-MAX_PATCHED_SIDE = 8  # on larger maps, copying the patches costs more than it saves
+MAX_PATCHED_SIDE = 8  # past it, or half of it in bfloat16, copying the patches costs more than it saves
 # Along one axis, taps (u, v, w) on pixels (a, b) give (va + wb, ua + vb).
 # Those are sums of the three products (u - v)a, v(a + b) and (w - v)b.
 TAP_SUMS, PIXEL_SUMS, PRODUCT_SUMS = (

@@ -51,11 +51,12 @@ def test_winograds_convolution_has_torchs_first_and_second_derivatives(shape):
     torch.testing.assert_close(derivatives(fast), derivatives(plain), rtol=1e-4, atol=2e-4)
 
 
-def test_lower_precisions_take_a_small_map_as_one_product():
-    fast, inputs = copy.deepcopy(CONVOLUTION), torch.randn(3, 5, 2, 2)
+@pytest.mark.parametrize(("plain", "side"), [(CONVOLUTION, 2), (STRIDED, 4)])
+def test_lower_precisions_take_a_small_map_as_one_product(plain, side):
+    fast, inputs = copy.deepcopy(plain), torch.randn(3, 5, side, side)
     use_cpu_layers(fast)
     with torch.autocast("cpu", torch.bfloat16):
-        torch.testing.assert_close(fast(inputs), CONVOLUTION(inputs))
+        torch.testing.assert_close(fast(inputs), plain(inputs))
 
 
 def test_a_resnet_that_pools_before_it_rectifies_has_the_same_gradients():
