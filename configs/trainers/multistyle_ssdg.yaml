@@ -11,7 +11,7 @@ TRAINER:
     supervised: on
     consistency: {RAMP_UP: 0.3}  # the entropy filter passes nine in ten guesses of an untrained head
     prototype_conformity: on
-    semantic_alignment: on
+    semantic_alignment: {WEIGHT: 0.05}  # at the paper's 0.5, all features collapse
     supervised_contrastive: on
   VIEWS:
     strong: {restyle: off}  # style enters through the stylised domains

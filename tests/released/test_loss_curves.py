@@ -12,10 +12,11 @@ from toy import TRAINERS, keeping_some
 
 PINNED = Path(__file__).with_name("loss_curves.json")
 STEPS = 4
+PINNED_WITH = {"MultiStyle-SSDG": {"TRAINER.LOSSES.semantic_alignment.WEIGHT": 0.5}}  # the paper's weight
 
 
 def curves(toy, trainer):
-    loop = toy.loop(trainer, keeping_some(trainer) | {"TRAIN.MAX_STEPS": STEPS})
+    loop = toy.loop(trainer, keeping_some(trainer) | PINNED_WITH.get(trainer, {}) | {"TRAIN.MAX_STEPS": STEPS})
     steps = [loop.step() for _ in range(STEPS)]
     names = sorted({name for step in steps for name in step if name.startswith("loss/")})
     return {name: [float(f"{step.get(name, 0):.6g}") for step in steps] for name in names}
