@@ -130,7 +130,7 @@ def _fill(
                 partial(decode_image, geometry=geometry), [catalog.folder / each for each in missing]
             )
             for path, (pixels, picture) in zip(missing, decoded):
-                row, data = index.get(path, ("", count))[1], pixels.tobytes()
+                row, data = index.get(path, ("", count))[1], np.asarray(pixels).tobytes()
                 file.seek(row * row_bytes)
                 # A copy or a new mount changes every file's stamp, and no pixel.
                 if row == count or file.read(row_bytes) != data:

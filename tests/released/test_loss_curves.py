@@ -16,7 +16,9 @@ PINNED_WITH = {"MultiStyle-SSDG": {"TRAINER.LOSSES.semantic_alignment.WEIGHT": 0
 
 
 def curves(toy, trainer):
-    loop = toy.loop(trainer, keeping_some(trainer) | PINNED_WITH.get(trainer, {}) | {"TRAIN.MAX_STEPS": STEPS})
+    loop = toy.loop(
+        trainer, keeping_some(trainer) | PINNED_WITH.get(trainer, {}) | {"TRAIN.MAX_STEPS": STEPS}
+    )
     steps = [loop.step() for _ in range(STEPS)]
     names = sorted({name for step in steps for name in step if name.startswith("loss/")})
     return {name: [float(f"{step.get(name, 0):.6g}") for step in steps] for name in names}
