@@ -17,7 +17,9 @@ from dassl_ssdg.studies import plan, requests
 CHECKOUT = Path(__file__).parents[1]
 TINY = "MODEL.BACKBONE small_cnn INPUT.SIZE 16 TRAIN.MAX_STEPS 2 DATALOADER.TRAIN_X.BATCH_SIZE 8"
 TINY += " TEST.PSEUDO_LABELS off TEST.BOOTSTRAP 20"
-TARGETS = {"demo": "stitch", "pacs": "photo", "pacs64": "photo", "multimatch_table2": "photo"}
+TARGETS = {"demo": "stitch", "ham64": "rosendahl"} | dict.fromkeys(
+    ["pacs", "pacs64", "multimatch_table2"], "photo"
+)
 PAGES = ["../README.md", *sorted(path.name for path in CHECKOUT.glob("docs/*.md"))]
 
 
@@ -45,7 +47,7 @@ def run_commands(page, shortening=(), one_target=False):
 
 @pytest.fixture(scope="module")
 def benchmarks(tmp_path_factory):
-    """PACS and ISIC 2019 in miniature, with enough images for their label budgets."""
+    """PACS, ISIC 2019 and HAM10000 in miniature, with enough images for their label budgets."""
     root = Toy(tmp_path_factory.mktemp("benchmarks"), 13).root
     for portion, numbers in {"Training": range(160), "Test": range(160, 176)}.items():
         lines = ["image,MEL,NV,BCC,AK,BKL,DF,VASC,SCC,UNK"]
@@ -55,6 +57,12 @@ def benchmarks(tmp_path_factory):
         (root / f"isic2019/ISIC_2019_{portion}_GroundTruth.csv").write_text("\n".join(lines))
     lesions = "".join(f"{number},L{number}\n" for number in range(160))
     (root / "isic2019/ISIC_2019_Training_Metadata.csv").write_text(f"image,lesion_id\n{lesions}")
+    lines = ["lesion_id,image_id,dx,dataset"]
+    for number in range(160):
+        write_image(root / f"ham10000/HAM10000_images_part_1/{number}.jpg", number)
+        clinic = ["rosendahl", "vidir_modern", "vidir_molemax", "vienna_dias"][number // 40]
+        lines.append(f"L{number},{number},{['mel', 'nv'][number % 2]},{clinic}")
+    (root / "ham10000/HAM10000_metadata.csv").write_text("\n".join(lines))
     return root
 
 
