@@ -1,5 +1,4 @@
 import itertools
-import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -81,8 +80,6 @@ PARTS = dict.fromkeys(
     if entry.name not in (*IN_EVERY_RUN, *TESTED_APART)
 )
 PAIRS = [pair for pair in itertools.combinations(PARTS, 2) if not (pair[0][0] == pair[1][0] in schema.SLOTS)]
-if not os.environ.get("ALL_PAIRS"):  # a recipe's own parts meet every other part anyway
-    PAIRS = [pair for number, pair in enumerate(PAIRS) if "TRAINER" not in dict(pair) or number % 3 == 0]
 
 
 def settings_of(pair):
@@ -114,9 +111,8 @@ def test_every_pair_of_parts_trains_or_is_a_documented_refusal(
     if "confidence" in names or keeping_some(trainer):
         settings.pop("TRAINER.FILTERS.confidence", None)
         settings["TRAINER.FILTERS.confidence.THRESHOLD"] = 0
-    if (
-        trainer == "MultiStyle-SSDG" and "local_global" in names
-    ):  # its first guesses lie far from any prototype
+    # With these, its first guesses lie far from any prototype.
+    if trainer == "MultiStyle-SSDG" and names & {"local_global", "adain_vgg"}:
         settings["TRAINER.FILTERS.prototype_conformity"] = "off"
     try:
         loop = toy.loop(trainer, settings)
