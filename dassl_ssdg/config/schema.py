@@ -103,6 +103,9 @@ KEYS = {
     "TRAIN.PATIENCE": Option(Natural, 0, "Stop after this many epochs with no better validation; 0 is off."),
     "TRAIN.PRECISION": Option(Literal["auto", "bf16", "fp32"], "auto", "auto is bf16 where it is native."),
     "TRAIN.CUDA_GRAPHS": Option(bool, True, "Replay a recipe's passes on a GPU: faster, in more memory."),
+    "TRAIN.COMPILE": Option(
+        Literal["auto", "always", "never"], "never", "Compile those passes first; `auto` does in a long run."
+    ),
     "TRAIN.CHECKPOINT_STEPS": Option(Natural, 0, "Steps between resume checkpoints; 0 is each epoch."),
     "TRAIN.CHECKPOINT_FREQ": Option(Natural, 0, "Keep a model every so many epochs, for --load-epoch."),
     "TRAIN.PRINT_FREQ": Option(Count, 10, "Steps between log lines."),
@@ -170,6 +173,7 @@ BOOKKEEPING_KEYS = (
     "DATALOADER.STORE_GB",
     "DATALOADER.TEST.BATCH_SIZE",
     "TRAIN.CUDA_GRAPHS",
+    "TRAIN.COMPILE",
     "TRAIN.CHECKPOINT_STEPS",
     "TRAIN.PRINT_FREQ",
     "TRAINER.ALLOW_IDLE",

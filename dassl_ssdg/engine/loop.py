@@ -1,6 +1,7 @@
 """The training loop."""
 
 import time
+from contextlib import nullcontext
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any
@@ -18,6 +19,7 @@ from dassl_ssdg.data.batch import Batch
 from dassl_ssdg.engine import logs
 from dassl_ssdg.engine.assembly import build_context
 from dassl_ssdg.engine.checkpoint import save_checkpoint
+from dassl_ssdg.engine.compilation import should_compile
 from dassl_ssdg.engine.folder import RunFolder
 from dassl_ssdg.engine.labeled_features import LabeledFeatures
 from dassl_ssdg.engine.optimizer import build_optimizer, rate_factor
@@ -34,7 +36,7 @@ from dassl_ssdg.feature_cache.keys import weights_digest
 from dassl_ssdg.feature_cache.stages import stage_cache
 from dassl_ssdg.modeling.backbones import Backbone
 from dassl_ssdg.modeling.model_file import Model, save_model
-from dassl_ssdg.runtime import allocator, processes
+from dassl_ssdg.runtime import allocator, compiling, processes
 from dassl_ssdg.runtime.device import choose_precision, seed_torch
 from dassl_ssdg.runtime.executor import accelerate
 from dassl_ssdg.runtime.sharding import keep_alike
@@ -63,7 +65,7 @@ class Loop:
     def set_precision(self, precision: str) -> None:
         can_record = not any(UNRECORDED_PASSES in needs_of(part) for _, part in named_parts(self.trainer))
         accelerate(self.trainer, self.data.device, precision, self.cfg.TRAIN.CUDA_GRAPHS and can_record)
-        self.precision = precision
+        self.precision, self.compiles = precision, should_compile(self.data, self.network)
 
     def state(self) -> dict[str, Any]:
         holders = {name: getattr(self, name).state_dict() for name in ("optimizer", "tally", "selection")}
@@ -159,9 +161,9 @@ class Loop:
             group["lr"] = group["base_lr"] * rate_factor(
                 self.cfg, step, data.steps_per_epoch, data.total_steps
             )
-        values = (
-            self._learn_from(data.batch(step)) if self.cfg.OPTIM.ACCUMULATE == 1 else self._accumulate(step)
-        )
+        with compiling.compiled_passes() if self.compiles else nullcontext():
+            at_once = self.cfg.OPTIM.ACCUMULATE == 1
+            values = self._learn_from(data.batch(step)) if at_once else self._accumulate(step)
         with torch.no_grad():
             for part in self._parts.values():
                 part.after_step()

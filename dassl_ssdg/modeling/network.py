@@ -17,6 +17,7 @@ from dassl_ssdg.modeling.outputs import Features, Prediction, Purpose, TaskSlice
 from dassl_ssdg.modeling.passes import ForwardRequest, StageHook, after_stages
 from dassl_ssdg.modeling.tuning import fixed_modules
 from dassl_ssdg.modeling.views import AnyView, Block, FeatureView, StageView, Tasks, View, runs
+from dassl_ssdg.runtime import compiling
 from dassl_ssdg.runtime.executor import Accelerated, Pass
 
 
@@ -149,6 +150,8 @@ class Network(Accelerated):
                 self.norm.grouped(work.groups),
                 after_stages(backbone, together, self.inserts.values(), hooks),
             ):
+                if compiling.is_compiled():
+                    self.norm.prepare_compiled(work.inputs.device)
                 maps = self.executor.feature_map(backbone, work, self.norm.grouped)
                 features = check_shape(
                     backbone, backbone.pool(maps), (len(work.inputs), backbone.feature_dim)

@@ -1,7 +1,7 @@
 """Norms: which images share batch statistics, and which share BatchNorm's parameters."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -12,6 +12,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from dassl_ssdg.core.capabilities import BACKBONE_GRADIENTS, Declaring
 from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.core.registry import NORM_REGISTRY
+from dassl_ssdg.modeling.joint_batch_norm import Membership, is_plain, joint_batch_norm
 from dassl_ssdg.modeling.views import Block, Tasks, runs
 
 
@@ -35,6 +36,10 @@ class Norm(Declaring):
 
     def __init__(self) -> None:
         self.groups: Sequence[Group] = ()
+        self.membership: Membership | None = None  # the same, for a compiled pass
+        # Never emptied, as a recorded pass goes on reading these tensors.
+        self.memberships: dict[Hashable, Membership] = {}
+        self.task_count = 1
 
     def global_slices(self, blocks: Sequence[Block]) -> list[slice]:
         return [slice(0, sum(block.size for block in blocks))]
@@ -50,9 +55,17 @@ class Norm(Declaring):
             raise InputError(
                 "This backbone has no BatchNorm to give each task. Set MODEL.NORM.NAME shared_bn."
             )
-        count = tasks.local_count + 1 if self.per_task else 1
+        self.task_count = tasks.local_count + 1 if self.per_task else 1
         for name, layer in layers:
-            backbone.set_submodule(name, GroupedLayer([self.copy_layer(layer) for _ in range(count)], self))
+            copies = [self.copy_layer(layer) for _ in range(self.task_count)]
+            backbone.set_submodule(name, GroupedLayer(copies, self))
+
+    def prepare_compiled(self, device: torch.device) -> None:
+        """Before each compiled pass, inside `grouped`."""
+        key = (device, *self.groups)
+        if key not in self.memberships:
+            self.memberships[key] = Membership.of(self.groups, self.task_count, device)
+        self.membership = self.memberships[key]
 
     @contextmanager
     def grouped(self, groups: Sequence[Group]) -> Iterator[None]:
@@ -71,8 +84,11 @@ class GroupedLayer(nn.Module):
         super().__init__()
         self.tasks = nn.ModuleList(layers)
         self.norm = norm
+        self.is_plain = all(map(is_plain, layers))
 
     def forward(self, batch: Tensor) -> Tensor:
+        if self.training and self.is_plain and torch.compiler.is_compiling() and self.norm.membership:
+            return joint_batch_norm(batch, list(self.tasks), self.norm.membership)
         groups = self.norm.groups or [Group(len(batch))]
         if len(groups) == 1 or not (
             self.training or self.norm.per_task

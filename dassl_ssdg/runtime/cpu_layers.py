@@ -89,8 +89,8 @@ class PointwiseLinear(nn.Linear):
 
 
 def _runs_on_cpu(input: Tensor) -> bool:
-    """An exported graph gets the plain layers, since its runtime has kernels of its own."""
-    return input.is_cpu and not torch.compiler.is_exporting()
+    """A traced graph gets the plain layers, since what runs it has kernels of its own."""
+    return input.is_cpu and not torch.compiler.is_compiling()
 
 
 def _in_float32(input: Tensor) -> bool:

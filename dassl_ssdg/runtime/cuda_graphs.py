@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from dassl_ssdg.core.user_code import is_library_code
+from dassl_ssdg.runtime import compiling
 
 REHEARSALS = 2  # ordinary passes of a kind before it is recorded
 MAX_RECORDINGS = 6  # each keeps its activations' memory
@@ -30,7 +31,7 @@ class CudaGraphCache:
         if hooked or images.requires_grad or not self.is_possible:
             return self.backbone.feature_map(images)
         modes = (torch.is_grad_enabled(), torch.is_autocast_enabled("cuda"), self.backbone.training)
-        kind = (images.shape, *groups, *modes)
+        kind = (images.shape, *groups, *modes, compiling.is_compiled())
         self.seen[kind] += 1
         if self.seen[kind] == REHEARSALS:
             return self._rehearse(images)
@@ -38,7 +39,7 @@ class CudaGraphCache:
             self.recordings[kind] = Recording(self.backbone, images)
         recording = self.recordings.get(kind)
         if recording is None or recording.awaits_backward():
-            return self.backbone.feature_map(images)
+            return compiling.feature_map(self.backbone, images)
         maps: Tensor = _Replay.apply(recording, images, *recording.learners.values())
         return maps
 
@@ -49,7 +50,7 @@ class CudaGraphCache:
             warnings.simplefilter("always")
             torch.cuda.set_sync_debug_mode("warn")
             try:
-                maps = self.backbone.feature_map(images)
+                maps = compiling.feature_map(self.backbone, images)
             finally:
                 torch.cuda.set_sync_debug_mode(mode)
         self.is_possible = not any("called a synchronizing" in str(each.message) for each in caught)
@@ -97,7 +98,7 @@ class _FeatureMap(nn.Module):
         self.backbone = backbone
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.backbone.feature_map(images)
+        return compiling.feature_map(self.backbone, images)
 
 
 class _Replay(torch.autograd.Function):

@@ -2,7 +2,7 @@ import copy
 
 import pytest
 import torch
-from toy import TRAINERS, needs_gpu, same, trained, weights
+from toy import TRAINERS, keeping_some, needs_gpu, same, trained, weights
 
 from dassl_ssdg import api
 from dassl_ssdg.runtime.device import isolated
@@ -45,6 +45,22 @@ def test_replayed_passes_change_no_weight(toy, trainer, precision):
     replayed, plain = (toy.loop(trainer, settings | {"TRAIN.CUDA_GRAPHS": each}) for each in (True, False))
     assert same(trained(replayed, 6), trained(plain, 6))
     assert replayed.network.executor.graphs.recordings and plain.network.executor.graphs is None
+
+
+@pytest.mark.parametrize("trainer", ["FixMatch", "MultiMatch"])
+def test_compiled_passes_train_as_plain_ones_and_resume_exactly(toy, trainer):
+    settings = GPU | RESNET | keeping_some(trainer) | {"INPUT.SIZE": 64}
+    compiled, resumed, plain = (
+        toy.loop(trainer, settings | {"TRAIN.COMPILE": each}) for each in ("always", "always", "never")
+    )
+    before = copy.deepcopy(plain.network.state_dict())
+    moved, expected = (trained(loop, 1) for loop in (compiled, plain))
+    for name, start in before.items():
+        assert (moved[name] - expected[name]).float().norm() <= 0.03 * (expected[name] - start).float().norm()
+    trained(compiled, 3)
+    resumed.restore(copy.deepcopy(compiled.state()))
+    assert same(trained(compiled, 4), trained(resumed, 4))
+    assert compiled.network.norm.memberships and compiled.network.executor.graphs.recordings
 
 
 def test_two_passes_of_one_kind_before_a_backward_pass_keep_their_own_activations(toy):
