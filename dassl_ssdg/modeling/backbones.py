@@ -98,6 +98,15 @@ def _outline(model_name: str) -> Any:
         return timm.create_model(model_name, num_classes=0)
 
 
+def _cached_weights(pretrained_cfg: dict[str, Any]) -> dict[str, Any]:
+    """Points timm to weights fetched earlier. It would ask the hub again, so a bad link could fail a run."""
+    from huggingface_hub import try_to_load_from_cache
+
+    repository, name = pretrained_cfg.get("hf_hub_id"), pretrained_cfg.get("hf_hub_filename")
+    path = try_to_load_from_cache(repository, "model.safetensors") if repository and not name else None
+    return {"file": path, "custom_load": False} if isinstance(path, str) else {}
+
+
 class TimmBackbone(Backbone):
     """A timm model with its weights from the Hugging Face hub, or from the local file `weights`.
 
@@ -130,7 +139,8 @@ class TimmBackbone(Backbone):
             self.enlarged_size = None if size == tuple(image_size) else size
             # Transformers are built for one image size, and their pretrained positions are resampled to it.
             sized: Any = {"img_size": size} if outline.pretrained_cfg.get("fixed_input_size") else {}
-            self.model = create(pretrained=pretrained and not weights, **sized)
+            cached = _cached_weights(outline.pretrained_cfg)
+            self.model = create(pretrained=pretrained and not weights, pretrained_cfg_overlay=cached, **sized)
         except Exception as error:  # the hub's client and timm raise many kinds
             raise InputError(
                 f"Cannot get {self.model_name} with its weights: {error}\nGive a local file as "

@@ -7,6 +7,7 @@ import pytest
 import timm
 import torch
 import torchvision
+from safetensors.torch import save_file
 from toy import same, trained, weights
 
 from dassl_ssdg.core.errors import InputError
@@ -14,6 +15,23 @@ from dassl_ssdg.core.registry import BACKBONE_REGISTRY
 from dassl_ssdg.modeling.backbones import DinoV2Small, ResNet18, SmallCNN
 
 VIT = {"MODEL.BACKBONE": "test_vit", "MODEL.BACKBONE.PRETRAINED": False, "INPUT.SIZE": 32}
+
+
+@pytest.mark.parametrize("name", ["test_resnet.r160_in1k", "vit_tiny_patch16_224.augreg_in21k_ft_in1k"])
+def test_weights_in_the_hubs_cache_are_read_without_asking_it(name, tmp_path, monkeypatch):
+    repository, commit, stored = (
+        tmp_path / f"models--timm--{name}",
+        "0" * 40,
+        timm.create_model(name).state_dict(),
+    )
+    for folder in ("refs", f"snapshots/{commit}"):
+        (repository / folder).mkdir(parents=True)
+    (repository / "refs/main").write_text(commit)
+    save_file(stored, repository / f"snapshots/{commit}/model.safetensors")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("timm.models._hub.hf_hub_download", lambda *_, **__: pytest.fail("asked the hub"))
+    loaded = BACKBONE_REGISTRY.get(name).factory((224, 224)).model.state_dict()
+    assert same(loaded, {key: stored[key] for key in loaded})
 
 
 def test_a_torchvision_weights_file_gives_torchvisions_features(tmp_path):
