@@ -19,7 +19,7 @@ def add_study(name: str, folder: Path, metric: str = "accuracy") -> None:
     """A study with several label budgets gives a table for each, named `NAME, BUDGET`."""
     runs = pandas.read_csv(folder / "runs.csv").dropna(subset=metric)
     runs["table"] = [f"{name}, {budget}" if isinstance(budget, str) else name for budget in runs.budget]
-    runs["value"] = runs[metric].round(2)
+    runs["value"] = runs[metric].round(4)  # tables round again, and 58.746 must not become 58.8
     known = pandas.read_csv(DATA)
     kept = known[~known.table.isin(runs.table)]
     pandas.concat([kept, runs[known.columns].drop_duplicates()]).to_csv(DATA, index=False)
