@@ -13,7 +13,6 @@ from dassl_ssdg.core.capabilities import BACKBONE_GRADIENTS, Declaring
 from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.core.registry import NORM_REGISTRY
 from dassl_ssdg.modeling.joint_batch_norm import Membership, is_plain, joint_batch_norm
-from dassl_ssdg.modeling.sliced_batch_norm import can_slice, sliced_batch_norm
 from dassl_ssdg.modeling.views import Block, Tasks, runs
 
 
@@ -95,8 +94,7 @@ class GroupedLayer(nn.Module):
             self.training or self.norm.per_task
         ):  # then no group differs from another
             return self._normalise(batch, groups[0])
-        if can_slice(batch, list(self.tasks), groups):
-            return sliced_batch_norm(batch, list(self.tasks), groups)
+        # Writing into slices of one output would save only about 2% of a CPU's step.
         pieces = batch.split([group.size for group in groups])
         return torch.cat([self._normalise(piece, group) for piece, group in zip(pieces, groups)])
 
