@@ -1,6 +1,7 @@
 """Heads whose global prediction is a mean of one classifier for each local task."""
 
 import math
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -29,7 +30,7 @@ class ExpertsHead(Head):
 
     @property
     def class_weights(self) -> Tensor:
-        return torch.stack([task.get_parameter("weight") for task in self.tasks]).mean(0)
+        return torch.stack([cast(Tensor, task.weight) for task in self.tasks]).mean(0)
 
     def log_shares(self, features: Tensor) -> Tensor:
         """`[K, B]`, the log of each classifier's weight in the mean."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -136,7 +137,7 @@ class MultiTaskHead(Head):
 
     @property
     def class_weights(self) -> Tensor:
-        return self.tasks[GLOBAL].get_parameter("weight")
+        return cast(Tensor, self.tasks[GLOBAL].weight)
 
     def labeled_terms(self, prediction: Prediction, labels: Tensor) -> Tensor:
         return self._weighted(super().labeled_terms(prediction, labels), prediction)

@@ -1,6 +1,7 @@
 """A head that knows the classes by name before it has seen a label."""
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -69,7 +70,7 @@ class TextHead(Head):
     @property
     def class_weights(self) -> Tensor:
         named = self.trust * self.scale * self.texts / self.texts.shape[1] ** 0.5
-        return named + self.tasks[GLOBAL].get_parameter("weight")
+        return named + cast(Tensor, self.tasks[GLOBAL].weight)
 
     def before_epoch(self, labeled: LabeledSet) -> None:
         is_new = not self.tasks[GLOBAL].get_parameter("weight").any()

@@ -10,8 +10,10 @@ import torch
 import torch.nn.functional as F
 from toy import keeping_some, same, trained
 
+from dassl_ssdg.core.registry import HEAD_REGISTRY
 from dassl_ssdg.data.batch import Batch
 from dassl_ssdg.modeling.style_inserts import FeatureStylization, Restitution
+from dassl_ssdg.runtime.parameters import with_parameters
 from dassl_ssdg.trainers.meta_learning import class_alignment, semi_hard_triplets
 
 PLAIN_SGD = {"OPTIM.MOMENTUM": 0, "OPTIM.WEIGHT_DECAY": 0, "OPTIM.LOSS_SCALE": 1}
@@ -72,6 +74,16 @@ def test_a_joined_view_starts_from_the_first_ones_very_pixels(toy):
     loop = toy.loop("FACT", {"TRAINER.VIEWS.style.restyle.STRENGTH": 0})
     views, sample = loop.trainer.views, loop.data.batch(0).labeled
     torch.testing.assert_close(views(sample, "weak+style").pixels, views(sample, "weak").pixels)
+
+
+@pytest.mark.parametrize("head", [entry.name for entry in HEAD_REGISTRY])
+def test_a_trial_step_sees_the_moved_class_weights_of_any_head(toy, head, miniature_towers):
+    clip = {"MODEL.BACKBONE": {"NAME": "clip_b32", "PRETRAINED": False}} if head == "text" else {}
+    head = toy.loop("FixMatch", {"MODEL.HEAD": head} | clip).network.head
+    moved = {name: each + 1 for name, each in head.named_parameters()}
+    twin = copy.deepcopy(head)
+    twin.load_state_dict(moved, strict=False)
+    torch.testing.assert_close(with_parameters(head, moved, lambda: head.class_weights), twin.class_weights)
 
 
 @pytest.mark.parametrize("trainer", ["Supervised", "FixMatch"])
