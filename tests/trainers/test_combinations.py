@@ -10,6 +10,8 @@ from dassl_ssdg.augmenters import randaugment
 from dassl_ssdg.config import schema
 from dassl_ssdg.core.errors import InputError
 from dassl_ssdg.core.registry import AUGMENTER_REGISTRY
+from dassl_ssdg.engine.assembly import build_trainer
+from dassl_ssdg.engine.run_data import RunData
 
 NO_PSEUDO_LABELS = "no loss reads pseudo-labels"
 NOTHING_TO_FILTER = "this run makes no pseudo-labels"
@@ -20,10 +22,7 @@ UNUSED = "does not use it"
 NO_BATCH_NORM = "no BatchNorm"
 NO_TEXT_TOWER = "the backbone has no text tower"
 NO_LINEAR_LAYER = "no linear layer"
-REFUSALS = [
-    NO_TEXT_TOWER,
-    NO_LINEAR_LAYER,
-    NO_BATCH_NORM,
+ROLE_REFUSALS = [
     UNUSED,
     NO_PSEUDO_LABELS,
     NOTHING_TO_FILTER,
@@ -31,6 +30,7 @@ REFUSALS = [
     NO_LOCAL_TASKS,
     NOTHING_RESTYLED,
 ]
+REFUSALS = [NO_TEXT_TOWER, NO_LINEAR_LAYER, NO_BATCH_NORM, *ROLE_REFUSALS]
 
 PLACES = {key: slot.registry for key, slot in schema.SLOTS.items() if key != "DATASET"} | schema.SWITCHES
 PLACES["TRAINER.VIEWS.weak"] = AUGMENTER_REGISTRY
@@ -82,9 +82,9 @@ PARTS = dict.fromkeys(
 PAIRS = [pair for pair in itertools.combinations(PARTS, 2) if not (pair[0][0] == pair[1][0] in schema.SLOTS)]
 
 
-def settings_of(pair):
+def settings_of(parts):
     settings = {}
-    for place, name in [(place, each) for place, part in pair for each in BUNDLES.get(part, [part])]:
+    for place, name in [(place, each) for place, part in parts for each in BUNDLES.get(part, [part])]:
         settings |= {place: name} if place in schema.SLOTS else {f"{place}.{name}": "on"}
         settings |= {f"MODEL.INSERTS.{INSERTS[name]}": "on"} if name in INSERTS else {}
     if {"text", "lora"} & set(settings.values()):
@@ -94,42 +94,89 @@ def settings_of(pair):
     return settings
 
 
-def may_be_refused(names):
+def possible_refusals(pair):
     """Only where the documented rules could apply: any other pair must train."""
-    without_strong_views = {*LABELED_ONLY, "EntMin", "MeanTeacher"}
-    return bool(names & without_strong_views) or bool(names & {"local_global", "expert_consistency"})
+    places, names = map(set, zip(*pair))
+    messages = []
+    if settings_of(pair).get("MODEL.BACKBONE") in TRANSFORMERS and names & {"MultiMatch", "independent_bn"}:
+        messages += [NO_BATCH_NORM]
+    if "MODEL.BACKBONE" in places and "clip_b32" not in names and names & {"text", "lora"}:
+        messages += [NO_TEXT_TOWER, NO_LINEAR_LAYER]
+    suits_any_trainer = any(each.startswith(("MODEL", "TRAINER.VIEWS")) for each in places)
+    if "TRAINER" in places and suits_any_trainer and not ("DAEL" in names and "MODEL.HEAD" in places):
+        return messages
+    if names & {*LABELED_ONLY, "EntMin", "MeanTeacher", "local_global", "expert_consistency"}:
+        messages += ROLE_REFUSALS
+    return messages
 
 
-@pytest.mark.parametrize("pair", PAIRS, ids=lambda pair: "+".join(name for _, name in pair))
-def test_every_pair_of_parts_trains_or_is_a_documented_refusal(
-    toy, pair, random_vgg, miniatures, monkeypatch
-):
-    settings, (places, names) = settings_of(pair), map(set, zip(*pair))
+def covering_groups(pairs, size=5):
+    """Few groups that hold every one of the pairs, and no other pair."""
+    partners = {part: set() for part in PARTS}
+    for one, other in pairs:
+        partners[one].add(other)
+        partners[other].add(one)
+    unmet = {part: set(others) for part, others in partners.items()}
+    for one, other in pairs:
+        if other not in unmet[one]:
+            continue
+        group = [one, other]
+        while len(group) < size:
+            gains = {part: len(unmet[part] & {*group}) for part in PARTS if partners[part] >= {*group}}
+            if not any(gains.values()):
+                break
+            group.append(max(gains, key=gains.get))
+        for part in group:
+            unmet[part] -= {*group}
+        yield group
+
+
+# A step takes several times as long as a build, so most pairs take theirs in groups.
+GROUPED = [pair for pair in PAIRS if pair[0][0] != pair[1][0] and not possible_refusals(pair)]
+GROUPED.remove((("MODEL.NORM", "shared_bn"), ("MODEL.HEAD", "linear")))  # they leave MultiMatch no local task
+GROUPS = list(covering_groups(GROUPED))
+MET_IN_GROUPS = {pair for group in GROUPS for pair in itertools.permutations(group, 2)}
+
+
+def joined(parts):
+    return "+".join(name for _, name in parts)
+
+
+def recipe_of(parts):
+    settings, names = settings_of(parts), {name for _, name in parts}
     trainer = settings.pop("TRAINER", "FixMatch")
-    if "augmenters" not in names:  # RandAugment is slow, and meets every part in that bundle
-        monkeypatch.setattr(randaugment, "apply_operations", lambda images, *_: images)
     if "confidence" in names or keeping_some(trainer):
         settings.pop("TRAINER.FILTERS.confidence", None)
         settings["TRAINER.FILTERS.confidence.THRESHOLD"] = 0
     # With these, its first guesses lie far from any prototype.
     if trainer == "MultiStyle-SSDG" and names & {"local_global", "adain_vgg"}:
         settings["TRAINER.FILTERS.prototype_conformity"] = "off"
+    return trainer, settings
+
+
+@pytest.fixture
+def quick_parts(parts, random_vgg, miniatures, monkeypatch):
+    if ("TRAINER.VIEWS.weak", "augmenters") not in parts:  # RandAugment is slow, and meets every part there
+        monkeypatch.setattr(randaugment, "apply_operations", lambda images, *_: images)
+
+
+@pytest.mark.parametrize("parts", GROUPS, ids=joined)
+def test_a_group_of_parts_trains(toy, parts, quick_parts):
+    assert_it_trains(toy.loop(*recipe_of(parts)))
+
+
+@pytest.mark.parametrize("parts", PAIRS, ids=joined)
+def test_every_pair_of_parts_trains_or_is_a_documented_refusal(toy, parts, quick_parts):
+    trainer, settings = recipe_of(parts)
+    if parts in MET_IN_GROUPS:  # it must be accepted without the rest of its group too
+        build_trainer(RunData(toy.config(trainer, settings)))
+        return
     try:
         loop = toy.loop(trainer, settings)
     except InputError as error:
-        if NO_BATCH_NORM in str(error):
-            assert settings["MODEL.BACKBONE"] in TRANSFORMERS and names & {"MultiMatch", "independent_bn"}
-            return
-        if NO_TEXT_TOWER in str(error) or NO_LINEAR_LAYER in str(error):
-            assert "MODEL.BACKBONE" in places and "clip_b32" not in names
-            return
-        assert may_be_refused(names) and any(message in str(error) for message in REFUSALS), error
-        if not (trainer == "DAEL" and "MODEL.HEAD" in places):
-            assert not (
-                "TRAINER" in places and any(each.startswith(("MODEL", "TRAINER.VIEWS")) for each in places)
-            )
+        assert any(message in str(error) for message in possible_refusals(parts)), error
         is_unread = trainer in ("CrossGrad", "DDAIG") or (
-            "local_global" in names and trainer in [*LABELED_ONLY, "EntMin"]
+            settings.get("TRAINER.PSEUDO_LABELER") == "local_global" and trainer in [*LABELED_ONLY, "EntMin"]
         )
         if NO_LOCAL_TASKS not in str(error) or is_unread:
             return
@@ -137,6 +184,10 @@ def test_every_pair_of_parts_trains_or_is_a_documented_refusal(
         keeps_norm = "MODEL.NORM" in settings or settings.get("MODEL.BACKBONE") in TRANSFORMERS
         settings |= {"MODEL.HEAD": "multi_task"} if keeps_norm else {"MODEL.NORM": "independent_bn"}
         loop = toy.loop(trainer, settings)
+    assert_it_trains(loop)
+
+
+def assert_it_trains(loop):
     before = loop.network.head.class_weights.clone()
     assert all(value.isfinite() for value in loop.step().values())
     assert loop.network.head.class_weights.isfinite().all()
