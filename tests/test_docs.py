@@ -16,7 +16,7 @@ from dassl_ssdg.studies import plan, requests
 
 CHECKOUT = Path(__file__).parents[1]
 TINY = "MODEL.BACKBONE small_cnn INPUT.SIZE 16 TRAIN.MAX_STEPS 2 DATALOADER.TRAIN_X.BATCH_SIZE 8"
-TINY += " TEST.PSEUDO_LABELS off TEST.BOOTSTRAP 20"
+TINY += " MODEL.BACKBONE.WIDTH 4 TEST.PSEUDO_LABELS off TEST.BOOTSTRAP 20"
 TARGETS = {"demo": "stitch", "ham64": "rosendahl"} | dict.fromkeys(
     ["pacs", "pacs64", "multimatch_table2"], "photo"
 )

@@ -33,7 +33,8 @@ def test_every_built_in_part_keeps_its_contract(toy, kind, name, random_vgg, min
     clip = {"MODEL.BACKBONE": {"NAME": "clip_b32", "PRETRAINED": False}} if name in ("text", "lora") else {}
     small = {"NAME": "PACS", "ROOT": toy.root, "TARGET_DOMAINS": "sketch", "LABELS_PER_CLASS": 1}
     data = {} if kind.kind == "dataset" else {"DATASET": small, "INPUT.SIZE": 16}
-    assert extend.check_part(kind, name, data | clip) is None
+    narrow = {} if clip or kind.kind == "backbone" else {"MODEL.BACKBONE.WIDTH": 4}
+    assert extend.check_part(kind, name, data | clip | narrow) is None
 
 
 def test_the_examples_are_shown_in_the_docs_and_keep_their_contracts(tmp_path):

@@ -203,7 +203,7 @@ def each_class_in_turn(count):
 
 def with_varied_classes(labeler, inputs, output):
     guesses, features = output
-    return (guesses + each_class_in_turn(len(guesses))) / 2, features
+    return (guesses + 2 * each_class_in_turn(len(guesses))) / 3, features
 
 
 def assert_every_loss_reaches_the_gradient(loop):
