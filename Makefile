@@ -16,7 +16,7 @@ demo: install
 	$(BIN)/dassl-ssdg train --trainer MultiMatch --dataset-config-file demo
 
 test: install
-	$(BIN)/python -m pytest --quiet --numprocesses 2
+	$(BIN)/python -m pytest --quiet --numprocesses 2 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .
