@@ -134,6 +134,7 @@ def covering_groups(pairs, size=5):
 # A step takes several times as long as a build, so most pairs take theirs in groups.
 GROUPED = [pair for pair in PAIRS if pair[0][0] != pair[1][0] and not possible_refusals(pair)]
 GROUPED.remove((("MODEL.NORM", "shared_bn"), ("MODEL.HEAD", "linear")))  # they leave MultiMatch no local task
+GROUPED.remove((("TRAINER.STYLE_ENGINE", "adain_vgg"), ("TRAINER", "MultiStyle-SSDG")))  # they drop a filter
 GROUPS = list(covering_groups(GROUPED))
 MET_IN_GROUPS = {pair for group in GROUPS for pair in itertools.permutations(group, 2)}
 
